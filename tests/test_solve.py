@@ -183,6 +183,12 @@ def test_large_models(gamma):
     assert_optimal(GridWorld(rows, slip=0.2), gamma)
 
 
+@pytest.mark.parametrize("gamma", [0.99, 1])
+def test_a_deep_model_is_solved_block_by_block(gamma):
+    rows = ["S" + "." * 79, *["..#....H.." * 8, "." * 80] * 39, "." * 79 + "G"]
+    assert_optimal(GridWorld(rows, slip=0.2, step_reward=-0.01, hole_reward=-5), gamma)
+
+
 def test_a_prize_at_the_end_of_a_long_corridor():
     n = 20_000
     mdp = moves(*([(END, 0), (state + 1, -1)] for state in range(n)), [(END, n + 1)])

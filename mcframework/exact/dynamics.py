@@ -98,6 +98,11 @@ class Dynamics(NamedTuple):
         )
 
 
+def is_small(n_states: int, n_edges: int = 0) -> bool:
+    """Whether working with NumPy alone takes less time than importing SciPy."""
+    return n_states <= 1000 and n_edges <= 50_000
+
+
 def sums(groups: IntArray, weights: FloatArray | BoolArray, size: int) -> FloatArray:
     """The total weight of each group, as floats even where there are no weights."""
     return np.bincount(groups, weights, size).astype(np.float64, copy=False)

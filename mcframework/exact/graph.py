@@ -1,24 +1,23 @@
-"""Which states lead where. The searches are plain loops, so a long corridor costs no extra."""
+"""Which states lead where."""
 
 import numpy as np
 
-from mcframework.exact.dynamics import Chain, Dynamics
+from mcframework.exact.dynamics import Chain, Dynamics, is_small
 from mcframework.protocols import BoolArray, IntArray
 
 
 def distances(sources: IntArray, targets: IntArray, goals: BoolArray) -> IntArray:
     """The fewest edges from each state to one of `goals`; the number of states if no path."""
     far = len(goals)
-    useful = ~goals[sources]
-    before, offsets = _grouped(sources[useful], targets[useful], far)
-    distance = np.where(goals, 0, far).tolist()
-    queue = np.flatnonzero(goals & (np.diff(offsets) > 0)).tolist()
-    for state in queue:
-        for source in before[offsets[state] : offsets[state + 1]]:
-            if distance[source] == far:
-                distance[source] = distance[state] + 1
-                queue.append(source)
-    return np.array(distance)
+    if not is_small(far, len(sources)):
+        from mcframework.exact.sparse import sparse_distances
+
+        return sparse_distances(sources, targets, goals)
+    distance, front = np.where(goals, 0, far), goals
+    while len(found := sources[front[targets] & (distance[sources] == far)]):
+        distance[found] = distance[front][0] + 1
+        front = distance == distance[found[0]]
+    return distance
 
 
 def reaches(chain: Chain, goals: BoolArray) -> BoolArray:

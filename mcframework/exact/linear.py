@@ -6,13 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mcframework.exact.dynamics import Chain, sums
+from mcframework.exact.dynamics import Chain, is_small, sums
 from mcframework.protocols import BoolArray, FloatArray
 
 Solver: TypeAlias = Callable[[FloatArray], FloatArray]
-
-DENSE_STATES = 1000
-"""Up to here, solving with NumPy takes less time than importing SciPy."""
 
 
 class PrecisionError(ValueError):
@@ -63,7 +60,7 @@ def _solver(chain: Chain, unknown: BoolArray) -> Solver:
     rows = np.append(number[chain.sources[inner]], np.arange(size))
     columns = np.append(number[chain.targets[inner]], np.arange(size))
     entries = np.append(-chain.chances[inner], leaving[unknown])
-    if size <= DENSE_STATES:
+    if is_small(size):
         matrix = sums(rows * size + columns, entries, size * size).reshape(size, size)
         return partial(np.linalg.solve, matrix)
 

@@ -1,19 +1,15 @@
 """Policy iteration among the policies that surely end."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from mcframework.exact.dynamics import Dynamics
 from mcframework.exact.graph import endless, heading, reaches
-from mcframework.exact.linear import DENSE_STATES, PrecisionError, chain_values
+from mcframework.exact.iteration import blocks_of, iterate
+from mcframework.exact.linear import PrecisionError, chain_values
 from mcframework.protocols import BoolArray, FloatArray, IntArray
 
 TIE = 1e-14
 """Gains below this share of the largest value are rounding error."""
-
-SWEEPS = 200
-"""Sweeps of value iteration between exact evaluations; together they cost about as much as one."""
 
 
 class UnboundedError(Exception):
@@ -32,12 +28,11 @@ def improve(
     that merely tie with it, so any loop that it does enter gains on every lap.
     """
     live = np.any(allowed, axis=0)
-    backup = _backup(dynamics, allowed)
     values = chain_values(dynamics.chain(dynamics.table(actions)), live, np.zeros(len(live)))
-    record = values
+    blocks, record = blocks_of(dynamics, allowed, values), values
     while True:
         tie = TIE * np.abs(values).max()
-        better, bound, spreading = _sweep(backup, actions, values, tie)
+        better, bound, spreading = iterate(blocks, actions, values, tie)
         if spreading:
             gain = bound - values
             better, bound = _leap(dynamics, allowed, better, bound, gain >= gain.max() / 2, tie)
@@ -51,45 +46,6 @@ def improve(
         record = np.maximum(record, values)
 
 
-def _backup(dynamics: Dynamics, allowed: BoolArray) -> Callable[[FloatArray], FloatArray]:
-    """The function from state values to the table of action values."""
-    reward = np.where(allowed, dynamics.reward, -np.inf)
-    if allowed.shape[1] <= DENSE_STATES and len(dynamics.pairs) <= 50_000:
-        return lambda values: reward + dynamics.expected(values[dynamics.targets])
-
-    from scipy.sparse import csr_array
-
-    edges = dynamics.pairs.astype(np.int32), dynamics.targets.astype(np.int32)
-    matrix = csr_array((dynamics.chances, edges), shape=(allowed.size, allowed.shape[1]))
-    return lambda values: reward + (matrix @ values).reshape(allowed.shape)
-
-
-def _sweep(
-    backup: Callable[[FloatArray], FloatArray], actions: IntArray, values: FloatArray, tie: float
-) -> tuple[IntArray, FloatArray, bool]:
-    """Value iteration from a policy's values.
-
-    Returns:
-        Better actions, a lower bound on their values, and whether the last sweep still raised
-        states that the others had not.
-    """
-    actions, states = actions.copy(), np.arange(len(actions))
-    floor, reached = values + tie, np.zeros(len(actions), bool)
-    for _ in range(SWEEPS):
-        q = backup(values)
-        best, held = q.max(axis=0), q.ravel()[actions * len(states) + states]
-        switch = np.flatnonzero(best > held + tie)
-        actions[switch] = q[:, switch].argmax(axis=0)
-        held[switch] = best[switch]
-        rising = (held > values + tie).any()
-        values = np.maximum(values, held)
-        news = (values > floor) & ~reached
-        reached |= news
-        if not rising:
-            break
-    return actions, values, bool(news.any())
-
-
 def _leap(
     dynamics: Dynamics,
     allowed: BoolArray,
@@ -98,7 +54,7 @@ def _leap(
     goals: BoolArray,
     tie: float,
 ) -> tuple[IntArray, FloatArray]:
-    """Head for `goals` wherever that pays. Sweeps spread news only a step each."""
+    """Head for `goals` wherever that pays. Value iteration spreads news only so far."""
     towards, has_way = heading(dynamics, allowed, goals)
     try:
         trial = chain_values(dynamics.chain(dynamics.table(towards)), has_way & ~goals, values)

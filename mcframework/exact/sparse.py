@@ -1,14 +1,22 @@
-"""Solves large linear systems. Only they import this module, and with it SciPy."""
+"""The linear systems and searches of large models, which alone import this module and SciPy."""
 
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
-from scipy.sparse.csgraph import minimum_spanning_tree, reverse_cuthill_mckee
+from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree, reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
-from mcframework.protocols import FloatArray, IntArray
+from mcframework.protocols import BoolArray, FloatArray, IntArray
+
+
+def sparse_distances(sources: IntArray, targets: IntArray, goals: BoolArray) -> IntArray:
+    """As `graph.distances`."""
+    size, edges = len(goals), (targets.astype(np.int32), sources.astype(np.int32))
+    backwards = csr_array((np.ones(len(sources)), edges), shape=(size, size))
+    found = dijkstra(backwards, indices=np.flatnonzero(goals), unweighted=True, min_only=True)
+    return np.minimum(found, size).astype(np.int64)
 
 
 def sparse_solver(
@@ -66,4 +74,9 @@ def _is_narrow(links: csr_array) -> bool:
 
 def _factorised(matrix: csr_array) -> Callable[[FloatArray], FloatArray]:
     # A dominant diagonal needs no pivoting, and narrow panels suit factors as sparse as these.
-    return splu(matrix.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=1).solve
+    columns = matrix.tocsc()
+    # Minimum degree gives the sparser factors, but takes quadratic time where there is a hub.
+    hub = max(np.diff(matrix.indptr).max(), np.diff(columns.indptr).max()) > 32
+    return splu(
+        columns, "COLAMD" if hub else "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1
+    ).solve
