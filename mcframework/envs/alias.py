@@ -14,7 +14,7 @@ def draw(
     scaled = rng.random() * count
     slot = int(scaled)
     own = first + slot
-    other = int(alias[own])  # Read before the test, so that the choice compiles without a branch.
+    other = int(alias[own])  # Read before the test, so that the two reads overlap.
     return own if scaled - slot < keep[own] else other
 
 

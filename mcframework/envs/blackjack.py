@@ -1,7 +1,7 @@
 """Blackjack, as in example 5.1 of Sutton and Barto's Reinforcement Learning."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import attrs
@@ -39,10 +39,6 @@ class _Cards(NamedTuple):
     natural: bool
 
 
-def _deal(rng: "np.random.Generator") -> int:
-    return min(int(rng.random() * 13) + 1, 10)
-
-
 def _add(cards: _Cards, card: int) -> _Cards:
     low = cards.total - (10 if cards.soft else 0) + card
     soft = (cards.soft or card == 1) and low <= 11
@@ -54,16 +50,8 @@ def _pair(first: int, second: int) -> _Cards:
     return _Cards(cards.total, cards.soft, cards.total == 21)
 
 
-def _play(first: int, until: int, rng: "np.random.Generator") -> _Cards:
-    """Deal to the card `first` until the total reaches `until`."""
-    cards = _pair(first, _deal(rng))
-    while cards.total < until:
-        cards = _add(cards, _deal(rng))
-    return cards
-
-
-def _play_chances(first: int, until: int) -> dict[_Cards, float]:
-    """The distribution of `_play`."""
+def _play(first: int, until: int) -> dict[_Cards, float]:
+    """The chance of each hand, on dealing to the card `first` until the total reaches `until`."""
     chances: dict[_Cards, float] = defaultdict(float)
     for second, chance in CARDS.items():
         chances[_pair(first, second)] += chance
@@ -93,15 +81,33 @@ def _dealer(row: int) -> int:
 def _hit(row: int, card: int) -> Step[int]:
     cards = _add(_player(row), card)
     if cards.total > 21:
-        return Step(row, -1.0, True, False)
-    return Step(_row(cards, _dealer(row)), 0.0, False, False)
+        return Step(row, -1.0, True)
+    return Step(_row(cards, _dealer(row)), 0.0, False)
 
 
 def _stick(row: int, dealer: _Cards) -> Step[int]:
     player = _player(row)
     if dealer.total > 21 or (player.natural and not dealer.natural):
-        return Step(row, 1.0, True, False)
-    return Step(row, float(max(-1, min(player.total - dealer.total, 1))), True, False)
+        return Step(row, 1.0, True)
+    return Step(row, max(-1.0, min(player.total - dealer.total, 1.0)), True)
+
+
+@functools.cache
+def _game() -> TabularMDP:
+    start = np.zeros(N_ROWS)
+    for first, first_chance in CARDS.items():
+        for cards, chance in _play(first, PLAYER_DECIDES).items():
+            for dealer, dealer_chance in CARDS.items():
+                start[_row(cards, dealer)] += first_chance * chance * dealer_chance
+    finals = {card: _play(card, DEALER_STICKS) for card in CARDS}
+    chances: dict[tuple[int, int, Step[int]], float] = defaultdict(float)
+    for row in range(N_ROWS):
+        for final, chance in finals[_dealer(row)].items():
+            chances[row, STICK, _stick(row, final)] += chance
+        for card, chance in CARDS.items():
+            chances[row, HIT, _hit(row, card)] += chance
+    outcomes = ((row, action, chance, *step[:3]) for (row, action, step), chance in chances.items())
+    return TabularMDP.from_outcomes(outcomes, start)
 
 
 @attrs.frozen
@@ -120,6 +126,11 @@ class Blackjack:
         >>> print(f"{values[env.row(player=13, dealer=2, usable_ace=True)]:.4f}")
         -0.2772
     """
+
+    @functools.cached_property
+    def _table(self) -> TabularMDP:
+        """One draw from it settles a whole deal, which is quicker than dealing card by card."""
+        return _game()
 
     @property
     def n_states(self) -> int:
@@ -150,17 +161,15 @@ class Blackjack:
 
     def reset(self, rng: "np.random.Generator", /) -> int:
         """Deal up to the player's first decision."""
-        return _row(_play(_deal(rng), PLAYER_DECIDES, rng), _deal(rng))
+        return self._table.reset(rng)
 
     def reset_anywhere(self, rng: "np.random.Generator", /) -> int:
         """Draw evenly from the rows."""
-        return int(rng.random() * N_ROWS)
+        return self._table.reset_anywhere(rng)
 
     def step(self, state: int, action: int, rng: "np.random.Generator", /) -> Step[int]:
         """Take a card, or let the dealer play. The state stays as it was when the hand ends."""
-        if action == HIT:
-            return _hit(state, _deal(rng))
-        return _stick(state, _play(_dealer(state), DEALER_STICKS, rng))
+        return self._table.step(state, action, rng)
 
     def observe(self, state: int, /) -> int:
         """A state is its own row."""
@@ -168,18 +177,4 @@ class Blackjack:
 
     def model(self) -> TabularMDP:
         """The same game as a table."""
-        start = np.zeros(N_ROWS)
-        for first, first_chance in CARDS.items():
-            for cards, chance in _play_chances(first, PLAYER_DECIDES).items():
-                for dealer, dealer_chance in CARDS.items():
-                    start[_row(cards, dealer)] += first_chance * chance * dealer_chance
-        return TabularMDP.from_outcomes(_outcomes(), start)
-
-
-def _outcomes() -> Iterator[tuple[int, int, float, int, float, bool]]:
-    finals = {card: _play_chances(card, DEALER_STICKS) for card in CARDS}
-    for row in range(N_ROWS):
-        for dealer, chance in finals[_dealer(row)].items():
-            yield row, STICK, chance, *_stick(row, dealer)[:3]
-        for card, chance in CARDS.items():
-            yield row, HIT, chance, *_hit(row, card)[:3]
+        return self._table

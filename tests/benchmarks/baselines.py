@@ -19,19 +19,12 @@ def fused_tables(model):
         table[pairs, slots] = column
     cumulative = padded[0].cumsum(axis=1)
     cumulative[cumulative > 1 - 1e-12] = 1
-    starts = np.flatnonzero(model.start)
-    return cumulative, *padded[1:], starts
-
-
-@numba.njit(inline="always")
-def _table_reset(tables, rng):
-    starts = tables[4]
-    return starts[int(rng.random() * len(starts))] if len(starts) > 1 else starts[0]
+    return cumulative, *padded[1:], model._starts, model._start_keep, model._start_alias
 
 
 @numba.njit(inline="always")
 def _table_step(tables, state, action, n_actions, rng):
-    cumulative, next_states, rewards, terminated, _ = tables
+    cumulative, next_states, rewards, terminated = tables[:4]
     pair, slot = state * n_actions + action, 0
     if cumulative.shape[1] > 1:
         drawn = rng.random()
@@ -41,74 +34,42 @@ def _table_step(tables, state, action, n_actions, rng):
 
 
 def alias_tables(model):
-    """A model with many outcomes an action, which only alias tables sample quickly."""
+    """A model's own alias tables, which are quicker where an action has many outcomes."""
     outcomes = model.next_states, model.rewards, model.terminated
-    return model.offsets, model._keep, model._alias, *outcomes, model.start.cumsum()
+    starts = model._starts, model._start_keep, model._start_alias
+    return model.offsets, model._keep, model._alias, *outcomes, *starts
 
 
 @numba.njit(inline="always")
-def _alias_reset(tables, rng):
-    low, high, drawn = 0, len(tables[6]) - 1, rng.random()
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if tables[6][middle] <= drawn else (low, middle)
-    return low
+def _alias_draw(first, count, keep, alias, rng):
+    if count == 1:
+        return first
+    scaled = rng.random() * count
+    own = first + int(scaled)
+    return own if scaled - int(scaled) < keep[own] else alias[own]
+
+
+@numba.njit(inline="always")
+def _reset(tables, rng):
+    starts, keep, alias = tables[-3:]
+    return starts[_alias_draw(0, len(starts), keep, alias, rng)]
 
 
 @numba.njit(inline="always")
 def _alias_step(tables, state, action, n_actions, rng):
-    offsets, keep, alias, next_states, rewards, terminated, _ = tables
+    offsets, keep, alias, next_states, rewards, terminated = tables[:6]
     first = offsets[state * n_actions + action]
-    scaled = rng.random() * (offsets[state * n_actions + action + 1] - first)
-    own = first + int(scaled)
-    outcome = own if scaled - int(scaled) < keep[own] else alias[own]
+    outcome = _alias_draw(first, offsets[state * n_actions + action + 1] - first, keep, alias, rng)
     return next_states[outcome], rewards[outcome], terminated[outcome]
 
 
-@numba.njit(inline="always")
-def _hit(total, soft, rng):
-    card = min(int(rng.random() * 13) + 1, 10)
-    low = total - (10 if soft else 0) + card
-    soft = (soft or card == 1) and low <= 11
-    return (low + 10 if soft else low), soft
-
-
-@numba.njit(inline="always")
-def _play(total, soft, until, rng):
-    total, soft = _hit(total, soft, rng)
-    natural = total == 21
-    while total < until:
-        total, soft = _hit(total, soft, rng)
-    return total, soft, natural
-
-
-@numba.njit(inline="always")
-def _blackjack_reset(tables, rng):
-    total, soft = _hit(0, False, rng)
-    total, soft, natural = _play(total, soft, 12, rng)
-    dealer = min(int(rng.random() * 13), 9)
-    return 200 + dealer if natural else 100 * soft + 10 * (total - 12) + dealer
-
-
-@numba.njit(inline="always")
-def _blackjack_step(tables, state, action, n_actions, rng):
-    total, dealer = 21 if state >= 200 else state // 10 % 10 + 12, state % 10
-    if action == 1:
-        total, soft = _hit(total, state >= 100, rng)
-        return 100 * soft + 10 * (total - 12) + dealer, -1.0 if total > 21 else 0.0, total > 21
-    other, _, natural = _play(11 if dealer == 0 else dealer + 1, dealer == 0, 17, rng)
-    if other > 21 or (state >= 200 and not natural):
-        return state, 1.0, True
-    return state, float(max(-1, min(total - other, 1))), True
-
-
-def _fuse(reset, step):
+def _fuse(step):
     @numba.njit(_nrt=False, error_model="numpy", nogil=True)
     def loop(tables, q, seen, states, actions, rewards, first, budget, rng, episodes):
         n_actions, steps, episode = q.shape[1], 0, 0
         while steps < budget and episode < episodes:
             episode += 1
-            state, t, done = reset(tables, rng), 0, False
+            state, t, done = _reset(tables, rng), 0, False
             while not done and t < len(states):
                 drawn = rng.random()
                 if drawn < EPSILON:
@@ -151,9 +112,8 @@ def _fuse(reset, step):
     return fused
 
 
-fused_table = _fuse(_table_reset, _table_step)
-fused_alias = _fuse(_alias_reset, _alias_step)
-fused_blackjack = _fuse(_blackjack_reset, _blackjack_step)
+fused_table = _fuse(_table_step)
+fused_alias = _fuse(_alias_step)
 
 
 def textbook(env, max_steps, budget, rng):

@@ -18,12 +18,17 @@ CORE = ("grid", "FrozenLake8x8", "Taxi", "Blackjack")
 
 
 def fused(env):
-    loop = (
-        baselines.fused_blackjack if isinstance(env, mc.envs.Blackjack) else baselines.fused_table
+    """The speed of the fused loop, with whichever of its two samplers suits the task."""
+    model, limit = env.model(), getattr(env, "max_steps", None) or 10_000
+
+    def work(loop, tables):
+        sizes = (env.n_states, env.n_actions, limit)
+        return lambda budget: loop(tables, *sizes, budget, np.random.default_rng(0))[0]
+
+    return max(
+        rate(work(baselines.fused_table, baselines.fused_tables(model))),
+        rate(work(baselines.fused_alias, baselines.alias_tables(model))),
     )
-    tables, limit = baselines.fused_tables(env.model()), getattr(env, "max_steps", None) or 10_000
-    sizes = (env.n_states, env.n_actions, limit)
-    return lambda budget: loop(tables, *sizes, budget, np.random.default_rng(0))[0]
 
 
 def by_the_book(env):
@@ -60,7 +65,7 @@ def control():
         yield (
             name,
             ours / 1e6,
-            ours / rate(fused(env)),
+            ours / fused(env),
             ours / book,
             slow / book,
             rate(by_hand(env)) / book,
@@ -146,7 +151,7 @@ def shapes():
     for size in sizes:
         env = tasks.random_model(*size)
         ours = rate(training(env, textbook()), 1 if size[0] > 1e5 else 0.4)
-        yield *size, "no", ours / 1e6, ours / rate(fused(env))
+        yield *size, "no", ours / 1e6, ours / fused(env)
     for size in (100, 4, 20), (100, 25, 20):
         yield *size, "yes", rate(training(tasks.random_model(*size, True), textbook())) / 1e6, ""
 
