@@ -1,14 +1,16 @@
 """Estimators: from one entry's estimate and a new return to its next estimate."""
 
+from functools import cached_property
 from typing import Generic, NamedTuple
 
 import attrs
 
 from mcframework import validation
+from mcframework.powers import InversePowers, inverse_powers
 from mcframework.protocols import Estimate, Schedule, ValueEstimator
 from mcframework.records import replace
 from mcframework.roles import plays
-from mcframework.schedules import raised, value_at
+from mcframework.schedules import value_at
 
 
 class Mean(NamedTuple):
@@ -102,11 +104,15 @@ class PolynomialStep:
         default=0.7, converter=validation.as_float, validator=validation.within(0, 1, above=True)
     )
 
+    @cached_property
+    def _steps(self) -> InversePowers:
+        return inverse_powers(self.power)
+
     def initial(self) -> Mean:
         return Mean(0.0, 0)
 
     def update(self, estimate: Mean, target: float, weight: float, /) -> Mean:
-        return _move(estimate, target, weight * raised(1 / (estimate.n + 1), self.power))
+        return _move(estimate, target, weight * self._steps.of(estimate.n + 1))
 
 
 @attrs.frozen

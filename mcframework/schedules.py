@@ -15,13 +15,6 @@ def value_at(parameter: float | Schedule, n: int) -> float:
     return parameter
 
 
-def raised(base: float, power: float) -> float:
-    """`base ** power`. The two usual powers take a fraction of the time of any other."""
-    if power == 0.5:
-        return math.sqrt(base)
-    return base if power == 1 else math.pow(base, power)
-
-
 @attrs.frozen
 class LinearDecay:
     r"""A straight line from `start` to `end`, then constant.
@@ -85,4 +78,8 @@ class PolynomialDecay:
     start: float = attrs.field(default=1.0, converter=as_float, validator=within())
 
     def __call__(self, n: int) -> float:
-        return self.start * raised(self.scale / (self.scale + n), self.power)
+        share = self.scale / (self.scale + n)
+        # The two usual powers take a fraction of the time of any other.
+        if self.power == 0.5:
+            return self.start * math.sqrt(share)
+        return self.start * (share if self.power == 1 else math.pow(share, self.power))

@@ -67,6 +67,12 @@ def test_a_polynomial_step_is_a_schedule_for_alpha(stream, power):
     assert mc.estimate(mc.PolynomialStep(power), stream).value == pytest.approx(expected, abs=1e-7)
 
 
+@given(st.integers(0, 2000) | st.integers(0, 2**62), st.floats(1e-6, 1))
+def test_a_polynomial_step_is_the_power_however_many_updates_there_were(n, power):
+    step = mc.PolynomialStep(power).update(mc.Mean(0.0, n), 1.0, 1.0).value
+    assert step == pytest.approx((n + 1) ** -power, rel=2e-15, abs=0)
+
+
 @pytest.mark.parametrize(
     ("make", "kind", "message"),
     [

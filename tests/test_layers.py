@@ -6,7 +6,7 @@ import mcframework
 PACKAGE = Path(mcframework.__file__).parent
 LAYERS = [
     "protocols records labels roles validation errors files frames progressbar recovery",
-    "policies estimators returns schedules preview envs",
+    "policies estimators returns schedules powers preview envs",
     "agents exact",
     "engine",
     "describing result runfile run resuming job training learner evaluation logs sweeps",

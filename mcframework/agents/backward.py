@@ -25,37 +25,35 @@ class Sample(NamedTuple):
     length: int
 
 
-class Learner(Protocol[Memory_contra]):
-    """What is done at each step of the pass, in this order."""
+class LearnsSteps(Protocol[Memory_contra]):
+    """An agent, as the pass sees it."""
 
     @property
     def gamma(self) -> float: ...
 
-    def _learn_action(self, memory: Memory_contra, visit: Visit, sample: Sample, /) -> None: ...
-
-    def _correct(
-        self, memory: Memory_contra, episode: Episode, visit: Visit, target: float, /
-    ) -> Correction: ...
-
-    def _learn_state(self, memory: Memory_contra, visit: Visit, sample: Sample, /) -> None: ...
+    def _learn_step(
+        self, memory: Memory_contra, episode: Episode, visit: Visit, sample: Sample, /
+    ) -> Sample:
+        """Learn from the sample of a visit's action, and give the sample of its state."""
+        ...
 
 
-def backward(learner: Learner[Memory], memory: Memory, episode: Episode, tail: float) -> Sample:
+def backward(agent: LearnsSteps[Memory], memory: Memory, episode: Episode, tail: float) -> Sample:
     """Walk from the last step to the first, and give the sample of the first state."""
-    value, log_ratio, share, length = tail, 0.0, 1.0 if episode.truncated else 0.0, 0
-    gamma, visits = learner.gamma, episode.visits
+    sample = Sample(tail, 0.0, 1.0 if episode.truncated else 0.0, 0)
+    gamma, visits = agent.gamma, episode.visits
     for t in range(episode.length - 1, -1, -1):
-        visit = visits[t]
-        target = visit.reward + gamma * value
-        share, length = gamma * share, length + 1
-        # An action's own ratio is no part of its value, so the action is learned before it counts.
-        learner._learn_action(memory, visit, Sample(target, log_ratio, share, length))
-        corrected, ratio = learner._correct(memory, episode, visit, target)
-        value = float(corrected)
-        if ratio != 1:
-            log_ratio = _times(log_ratio, ratio)
-        learner._learn_state(memory, visit, Sample(value, log_ratio, share, length))
-    return Sample(value, log_ratio, share, length)
+        visit, (value, log_ratio, share, length) = visits[t], sample
+        sample = Sample(visit.reward + gamma * value, log_ratio, gamma * share, length + 1)
+        sample = agent._learn_step(memory, episode, visit, sample)
+    return sample
+
+
+def corrected(sample: Sample, correction: Correction) -> Sample:
+    """A state's sample from its action's. An action's own ratio counts only in the state's."""
+    value, ratio = correction
+    log_ratio = sample.log_ratio if ratio == 1 else _times(sample.log_ratio, ratio)
+    return Sample(float(value), log_ratio, sample.tail_share, sample.length)
 
 
 def _times(log_ratio: float, ratio: float) -> float:

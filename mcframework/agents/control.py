@@ -4,7 +4,7 @@ import math
 
 import attrs
 
-from mcframework.agents.backward import Sample, backward
+from mcframework.agents.backward import Sample, backward, corrected
 from mcframework.agents.importance import RatioTables
 from mcframework.agents.settings import DISCOUNT, Visits, starts_rule, visit_rule
 from mcframework.agents.tables import Tables
@@ -14,7 +14,6 @@ from mcframework.protocols import (
     ActionValues,
     AnyEstimator,
     BoolArray,
-    Correction,
     Decision,
     Episode,
     FloatArray,
@@ -22,6 +21,7 @@ from mcframework.protocols import (
     Return,
     Visit,
 )
+from mcframework.records import numbers_in
 from mcframework.returns import Retrace, bootstraps
 from mcframework.roles import name_of, plays
 from mcframework.schedules import PolynomialDecay
@@ -68,15 +68,10 @@ class MonteCarloControl:
     def learn(self, memory: Tables, episode: Episode, /) -> None:
         backward(self, memory, episode, episode.last_value)
 
-    def _learn_action(self, memory: Tables, visit: Visit, sample: Sample) -> None:
+    def _learn_step(self, memory: Tables, episode: Episode, visit: Visit, sample: Sample) -> Sample:
         if visit.first_of_pair or self.visits == "every":
             memory.update(self.estimator, visit.state, visit.action, sample.value)
-
-    def _correct(self, memory: Tables, episode: Episode, visit: Visit, target: float) -> Correction:
-        return Correction(target)
-
-    def _learn_state(self, memory: Tables, visit: Visit, sample: Sample) -> None:
-        pass
+        return sample
 
 
 @attrs.frozen(kw_only=True)
@@ -136,26 +131,27 @@ class OffPolicyControl:
             memory.target[visit.state, visit.action] = _greedy(memory.q, episode.legal, visit)[0]
         backward(self, memory, episode, tail)
 
-    def _learn_action(self, memory: RatioTables, visit: Visit, sample: Sample) -> None:
+    def _learn_step(
+        self, memory: RatioTables, episode: Episode, visit: Visit, sample: Sample
+    ) -> Sample:
         if visit.first_of_pair or self.visits == "every":
             memory.update(self.estimator, visit.state, visit.action, sample, self.returns.weighted)
-
-    def _correct(
-        self, memory: RatioTables, episode: Episode, visit: Visit, target: float
-    ) -> Correction:
         chance, q, best = _greedy(memory.q, episode.legal, visit)
         if memory.target.shape[1]:
             chance = float(memory.target[visit.state, visit.action])
-        return self.returns.correct(target, Decision(chance / visit.probability, q, best))
-
-    def _learn_state(self, memory: RatioTables, visit: Visit, sample: Sample) -> None:
-        pass
+        decision = Decision(chance / visit.probability, q, best)
+        return corrected(sample, self.returns.correct(sample.value, decision))
 
 
 def _greedy(q: FloatArray, legal: BoolArray, visit: Visit) -> tuple[float, float, float]:
     """The greedy policy's chance of a visit's action, that action's value, and the best value."""
+    value, rivals = float(q[visit.state, visit.action]), -1
+    for other in numbers_in(q[visit.state]):
+        rivals += other >= value
+    # The usual case, in which the step before need not wait for a maximum.
+    if rivals == 0 and legal[visit.state, visit.action]:
+        return 1.0, value, value
     best, ties = _best(q, legal, visit.state)
-    value = float(q[visit.state, visit.action])
     return (1 / ties if value == best else 0.0), value, best
 
 
@@ -164,6 +160,6 @@ def _best(q: FloatArray, legal: BoolArray, state: int) -> tuple[float, int]:
     best, ties = -math.inf, 0
     for action in range(q.shape[1]):
         value = float(q[state, action]) if legal[state, action] else -math.inf
-        ties = 1 if value > best else ties + (value == best)
+        ties = ties * (value <= best) + (value >= best)
         best = max(best, value)
     return best, ties

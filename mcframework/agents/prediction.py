@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcframework.agents import spread, uncertainty
-from mcframework.agents.backward import Sample, backward
+from mcframework.agents.backward import Sample, backward, corrected
 from mcframework.agents.fixed import PolicyLike, TablePolicy, as_policy, in_terms_of, require_size
 from mcframework.agents.importance import RatioTables, multiplied
 from mcframework.agents.settings import DISCOUNT, Visits, starts_rule, visit_rule
@@ -16,7 +16,6 @@ from mcframework.estimators import SampleAverage
 from mcframework.protocols import (
     ActionValues,
     AnyEstimator,
-    Correction,
     Decision,
     Episode,
     FloatArray,
@@ -72,9 +71,6 @@ class _Prediction:
         def visits(self) -> Visits: ...
         @property
         def _weighted(self) -> bool: ...
-        def _correct(
-            self, memory: Predictions, episode: Episode, visit: Visit, target: float
-        ) -> Correction: ...
 
     def _empty(self, n_states: int, n_actions: int, *policies: Policy) -> Predictions:
         for policy in policies:
@@ -93,13 +89,20 @@ class _Prediction:
         memory.ratio[0] = 1.0
         backward(self, memory, episode, tail)
 
-    def _learn_action(self, memory: Predictions, visit: Visit, sample: Sample) -> None:
+    def _learn_step(
+        self, memory: Predictions, episode: Episode, visit: Visit, sample: Sample
+    ) -> Sample:
         if visit.first_of_pair or self.visits == "every":
             memory.actions.update(self.estimator, visit.state, visit.action, sample, self._weighted)
+        sample = self._corrected(memory, visit, sample)
+        if not visit.forced and (visit.first_of_state or self.visits == "every"):
+            self._learn_state(memory, visit, sample)
+        return sample
+
+    def _corrected(self, memory: Predictions, visit: Visit, sample: Sample) -> Sample:
+        return sample
 
     def _learn_state(self, memory: Predictions, visit: Visit, sample: Sample) -> None:
-        if visit.forced or not (visit.first_of_state or self.visits == "every"):
-            return
         state = visit.state
         weight = memory.states.update(self.estimator, state, 0, sample, self._weighted)
         sums = spread.add(memory.spreads[state], sample, self._weighted)
@@ -198,11 +201,6 @@ class MonteCarloPrediction(_Prediction):
     def state_values(self, memory: Predictions, /) -> StateValues:
         return self._state_values(memory, None)
 
-    def _correct(
-        self, memory: Predictions, episode: Episode, visit: Visit, target: float
-    ) -> Correction:
-        return Correction(target)
-
 
 @attrs.frozen
 class OffPolicyPrediction(_Prediction):
@@ -273,10 +271,9 @@ class OffPolicyPrediction(_Prediction):
     def state_values(self, memory: Predictions, /) -> StateValues:
         return self._state_values(memory, self.returns)
 
-    def _correct(
-        self, memory: Predictions, episode: Episode, visit: Visit, target: float
-    ) -> Correction:
-        return self.returns.correct(target, decide(self.target, memory.q, visit, memory.ratio))
+    def _corrected(self, memory: Predictions, visit: Visit, sample: Sample) -> Sample:
+        decision = decide(self.target, memory.q, visit, memory.ratio)
+        return corrected(sample, self.returns.correct(sample.value, decision))
 
 
 def decide(target: TablePolicy, q: FloatArray, visit: Visit, product: FloatArray) -> Decision:

@@ -7,12 +7,11 @@ import attrs
 import numpy as np
 
 from mcframework.agents import spread, uncertainty
-from mcframework.agents.backward import Sample, backward
+from mcframework.agents.backward import Sample, backward, corrected
 from mcframework.agents.fixed import TablePolicy, in_terms_of, require_size
 from mcframework.agents.prediction import decide
 from mcframework.protocols import (
     ActionValues,
-    Correction,
     Episode,
     FloatArray,
     IntArray,
@@ -69,17 +68,13 @@ class Scorer:
         memory.spreads[0] = spread.close(sums, float(memory.ratio[0]))
         memory.totals[TRUNCATED] += episode.truncated
 
-    def _learn_action(self, memory: Scores, visit: Visit, sample: Sample) -> None:
+    def _learn_step(self, memory: Scores, episode: Episode, visit: Visit, sample: Sample) -> Sample:
         memory.totals[LOWEST] = min(memory.totals[LOWEST], sample.value)
         memory.totals[HIGHEST] = max(memory.totals[HIGHEST], sample.value)
-
-    def _correct(self, memory: Scores, episode: Episode, visit: Visit, target: float) -> Correction:
         if self.target is None or self.returns is None:
-            return Correction(target)
-        return self.returns.correct(target, decide(self.target, memory.q, visit, memory.ratio))
-
-    def _learn_state(self, memory: Scores, visit: Visit, sample: Sample) -> None:
-        pass
+            return sample
+        decision = decide(self.target, memory.q, visit, memory.ratio)
+        return corrected(sample, self.returns.correct(sample.value, decision))
 
 
 class Verdict(NamedTuple):

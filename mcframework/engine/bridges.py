@@ -4,10 +4,11 @@ A bridge's public methods are compiled like any component's. They reach the real
 a `Callback`, which carries only numbers; anything larger travels in arrays that the bridge owns.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -29,14 +30,16 @@ T = TypeVar("T")
 Outcome = tuple[int, float, bool, bool]
 
 
-class Callback(Generic[T]):
+class Callback(functools.partial[T]):
     """A Python function of numbers, whose result has the same types as `example`."""
 
-    def __init__(self, function: Callable[..., T], example: T) -> None:
-        self.function, self.example = function, example
+    function: Callable[..., T]
+    example: T
 
-    def __call__(self, *numbers: float) -> T:
-        return self.function(*numbers)
+    def __new__(cls, function: Callable[..., T], example: T) -> Self:
+        callback = super().__new__(cls, function)
+        callback.function, callback.example = function, example
+        return callback
 
 
 class Bridge:

@@ -1,7 +1,8 @@
 """The episode loop. This one text is what both engines run."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -27,6 +28,11 @@ from mcframework.protocols import (
 from mcframework.records import numbers_in, read_only
 from mcframework.validation import PROBABILITY_TOLERANCE
 
+Choice: TypeAlias = tuple[int, tuple[float, bool, bool, bool]]
+"""An action, and the fields of its `Visit` that follow the reward."""
+
+_LIKELY = 0.4
+
 
 class Limits(NamedTuple):
     """When to stop. `exploring` is None, not False, so that unused code is not compiled."""
@@ -39,12 +45,13 @@ class Limits(NamedTuple):
 
 
 class Options(NamedTuple):
-    """The legal actions in a row, with the agent's probability of each."""
+    """The legal actions in a row, the agent's probability of each, and the sum of those before."""
 
     row: int
     masked: bool
     ids: IntArray
-    chances: FloatArray
+    chances: Sequence[float]
+    below: Sequence[float]
     first_of_state: bool
 
 
@@ -87,11 +94,11 @@ def _play(
         options = consider(env, agent, memory, work, state, row, mark)
         if truncated:
             return cut_short(memory, work, t, options), total
-        visit = choose(work, options, mark, limits.exploring is not None and t == 0, rng)
-        state, reward, terminated, cut = env.step(state, visit.action, rng)
+        action, how = choose(work, options, mark, limits.exploring is not None and t == 0, rng)
+        state, reward, terminated, cut = env.step(state, action, rng)
         if not math.isfinite(reward):
-            raise faults.bad_reward(env, reward, row, visit.action)
-        work.visits[t] = rewarded(visit, reward)
+            raise faults.bad_reward(env, reward, row, action)
+        work.visits[t] = Visit(row, action, reward, *how)
         t, total = t + 1, total + reward
         if terminated:
             return ended(work, t), total
@@ -112,23 +119,26 @@ def consider(
     work.state_marks[row] = mark
     if hasattr(env, "legal_actions"):
         actions = _legal_actions(env, state, row, memory, work, mark - 1)
-        chances = work.chances[0][: len(actions.ids)]
-        _consult(agent, actions, chances)
-        return Options(row, True, actions.ids, chances, first)
-    ids, chances = work.all_ids[0], work.chances[row]
+        chances, below = (
+            work.chances[0, 0][: len(actions.ids)],
+            work.chances[0, 1][: len(actions.ids)],
+        )
+        _consult(agent, actions, chances, below)
+        return Options(row, True, actions.ids, numbers_in(chances), numbers_in(below), first)
+    ids, chances, below = work.all_ids[0], work.chances[row, 0], work.chances[row, 1]
     # Values change only between episodes, so a row's probabilities are needed only once in each.
     if first:
         values, counts = read_only(memory.q[row]), read_only(memory.counts[row])
-        _consult(agent, ActionValues(row, ids, values, counts, mark - 1), chances)
-    return Options(row, False, ids, chances, first)
+        _consult(agent, ActionValues(row, ids, values, counts, mark - 1), chances, below)
+    return Options(row, False, ids, numbers_in(chances), numbers_in(below), first)
 
 
 def choose(
     work: Workspace, options: Options, mark: int, exploring: bool, rng: "np.random.Generator"
-) -> Visit:
-    """Draw an action. The visit's reward is not yet known."""
-    row, masked, ids, chances, first_of_state = options
-    choice, forced = _draw(chances, rng), False
+) -> Choice:
+    """Draw an action."""
+    row, masked, ids, chances, _, first_of_state = options
+    choice, forced = _draw(options, work, rng.random()), False
     if exploring:
         # Where the uniform choice is also the agent's, the step is a fair sample of the agent.
         own, choice = choice, int(rng.random() * len(ids))
@@ -137,13 +147,7 @@ def choose(
     action = int(ids[choice]) if masked else choice
     first_of_pair = bool(work.pair_marks[row, action] != mark)
     work.pair_marks[row, action] = mark
-    return Visit(row, action, 0.0, float(chances[choice]), first_of_pair, first_of_state, forced)
-
-
-def rewarded(visit: Visit, reward: float) -> Visit:
-    """`visit._replace(reward=reward)`, which is slow in the interpreter."""
-    state, action, _, probability, first_of_pair, first_of_state, forced = visit
-    return Visit(state, action, reward, probability, first_of_pair, first_of_state, forced)
+    return action, (chances[choice], first_of_pair, first_of_state, forced)
 
 
 def reward_of(work: Workspace, length: int) -> float:
@@ -208,22 +212,30 @@ def _mark_legal(env: Any, state: object, row: int, legal: BoolArray, ids: IntArr
     return n
 
 
-def _consult(agent: Agent[Any], actions: ActionValues, out: FloatArray) -> None:
+def _consult(agent: Agent[Any], actions: ActionValues, out: FloatArray, below: FloatArray) -> None:
     out.fill(math.nan)
     agent.probabilities(actions, out)
     total = lowest = 0.0
-    for chance in numbers_in(out):
+    for i, chance in enumerate(numbers_in(out)):
+        below[i] = total
         total += chance
         lowest = chance if chance < lowest else lowest
     if lowest < 0 or not abs(total - 1) <= PROBABILITY_TOLERANCE:
         raise faults.bad_probabilities(agent, actions.state, out)
 
 
-def _draw(chances: FloatArray, rng: "np.random.Generator") -> int:
-    drawn, total = rng.random(), 0.0
-    for i, chance in enumerate(numbers_in(chances)):
-        total += chance
-        if drawn < total:
-            return i
+def _draw(options: Options, work: Workspace, drawn: float) -> int:
+    """The position of the action whose stretch of [0, 1) holds `drawn`."""
+    row, _, _, chances, below, _ = options
+    # Trying a row's likely action first changes no result. It lets the processor take the next
+    # step on that guess, without waiting for the probabilities.
+    choice: int = work.favourites[row]
+    if choice < len(chances) and below[choice] <= drawn < below[choice] + chances[choice]:
+        return choice
+    choice = -1
+    for start in below:
+        choice += start <= drawn
+    if chances[choice] > _LIKELY:
+        work.favourites[row] = choice
     # Rounding can leave the sum a little under 1, and the last action may be impossible.
-    return int(np.argmax(chances))
+    return choice if drawn < below[choice] + chances[choice] else int(np.argmax(chances))

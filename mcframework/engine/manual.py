@@ -12,7 +12,7 @@ class ManualSession(Session):
     """A session that never steps its environment."""
 
     _length = 0
-    _pending: Visit | None = None
+    _pending: tuple[int, loop.Choice] | None = None
 
     def act(self, state: object) -> int:
         """Draw the agent's action in `state`."""
@@ -20,22 +20,20 @@ class ManualSession(Session):
             raise RuntimeError("act was called twice in a row. Pass each step to record first.")
         options = self._consider(state)
         exploring = self._limits.exploring is not None and self._length == 0
-        self._pending = loop.choose(
-            self._python_work, options, self.episodes + 1, exploring, self.rng
-        )
-        return self._pending.action
+        choice = loop.choose(self._python_work, options, self.episodes + 1, exploring, self.rng)
+        self._pending = options.row, choice
+        return choice[0]
 
     def record(self, step: Step[Any]) -> bool:
         """Note what the action led to, learn if the episode is over, and say whether it is."""
-        visit = self._pending
-        if visit is None:
+        if self._pending is None:
             raise RuntimeError("record was called without an action. Call act first.")
         if not isinstance(step, tuple) or len(step) != 4:
             raise faults.bad_step(self.env, step)
-        state, reward, terminated, truncated = step
+        (row, (action, how)), (state, reward, terminated, truncated) = self._pending, step
         if not math.isfinite(reward):
-            raise faults.bad_reward(self.env, reward, visit.state, visit.action)
-        self._python_work.visits[self._length] = loop.rewarded(visit, float(reward))
+            raise faults.bad_reward(self.env, reward, row, action)
+        self._python_work.visits[self._length] = Visit(row, action, float(reward), *how)
         self._length, self._pending = self._length + 1, None
         if terminated:
             episode = loop.ended(self._python_work, self._length)

@@ -73,15 +73,15 @@ class Program:
             return bridges[part.role](part.component, n_actions) if in_python else None
 
         while "agent" not in self._in_python:
-            survey = self._survey = Survey(substitute)
+            # Where Python sets the pace, code for one width would only mean more compiling.
+            survey = self._survey = Survey(substitute, 0 if self._in_python else n_actions)
             nodes = [survey.part(r, r, c, self._wanted) for r, c in self._components.items()]
             self._parts = self._parts or survey.parts
             if blamed := [part for part in survey.parts if part.blame]:
                 for part in blamed:
                     self._move_to_python(part, part.blame or Blame(None, 0, ""))
                 continue
-            # Where Python sets the pace, code for one width would only mean more compiling.
-            nodes += [survey.data(item, 0 if self._in_python else n_actions) for item in data]
+            nodes += map(survey.data, data)
             entry = _entry(self._function, nodes, survey, release_lock=not self._in_python)
             if not isinstance(entry, Blame):
                 # The survey holds the bridges, whose addresses are among the payloads.

@@ -26,7 +26,9 @@ class Text:
         return len(self.letters)
 
     def __getitem__(self, index: int) -> "Text":
-        return replace(self, code=self.letters[index], letters=self.letters[index:][:1])
+        check_position(self.letters, index)
+        letters = self.letters[index:][:1]
+        return replace(self, code=letters[0], letters=letters)
 
     def __contains__(self, other: "Text") -> bool:
         return contains(self.letters, other.letter())
@@ -329,6 +331,33 @@ def dot(a: Any, b: Any) -> Any:
     for i in range(len(a)):
         result += a[i] * b[i] + 0
     return result
+
+
+def positions(items: Any) -> Any:
+    found, n = np.empty(len(items), np.int64), 0
+    for i in range(len(items)):
+        found[n] = i
+        n += bool(items[i])
+    return found[:n]
+
+
+def either(mask: Any, a: Any, b: Any) -> Any:
+    """`np.where` on one axis, where the result is of floats."""
+    chosen = np.empty(_broadcast(_broadcast(len(mask), a), b))
+    for i in range(len(chosen)):
+        chosen[i] = float(_at(a, i)) if _at(mask, i) else float(_at(b, i))
+    return chosen
+
+
+def _broadcast(length: int, items: Any) -> int:
+    own = len(items) if hasattr(items, "__len__") else 1
+    if own != length and own != 1 and length != 1:
+        raise ValueError
+    return own if length == 1 else length
+
+
+def _at(items: Any, i: int) -> Any:
+    return items[min(i, len(items) - 1)] if hasattr(items, "__len__") else items
 
 
 def fill(array: Any, value: Any) -> None:

@@ -59,16 +59,19 @@ class Survey:
 
     Args:
         substitute: Gives what to compile in place of the part at a path, or None for the part.
+        n_actions: The width of the tables, or 0 to keep it out of the machine code.
     """
 
-    def __init__(self, substitute: Callable[[Part], object] = lambda part: None) -> None:
+    def __init__(
+        self, substitute: Callable[[Part], object] = lambda part: None, n_actions: int = 0
+    ) -> None:
         self.parts: list[Part] = []
         self.functions: list[FunctionType] = []
         self.constants: list[str] = []
         self._substitute = substitute
         self._part = Part("", "", None)
         self._open: list[int] = []
-        self._width = 0
+        self._width = n_actions if n_actions <= MAX_FIXED_WIDTH else 0
         self._kept: list[object] = []
         self._classes: dict[type, int] = {}
         self._twins: dict[type, type | None] = {}
@@ -88,13 +91,11 @@ class Survey:
             part.blame = Blame(None, 0, str(reason))
         return node
 
-    def data(self, value: object, n_actions: int) -> Node:
+    def data(self, value: object) -> Node:
         """Describe an argument that is not a component."""
         if isinstance(value, Draws):
             return _draws()._replace(payload=(value.bits, value.setup), source=value)
-        self._width = n_actions if n_actions <= MAX_FIXED_WIDTH else 0
-        node, self._width = self.describe(value, frozenset(), "data"), 0
-        return node
+        return self.describe(value, frozenset(), "data")
 
     def describe(self, value: Any, wanted: frozenset[str], mode: Mode) -> Node:
         """Describe `value`, and those of its attributes whose names are `wanted`."""
@@ -164,7 +165,9 @@ class Survey:
 
     def _array(self, array: Any, mode: Mode) -> Node:
         dtype = array.dtype
-        width = self._width if array.ndim == 2 and array.shape[1] == self._width else 0
+        # A user's own array may be as wide by chance, and resizing it must not recompile.
+        table = mode == "data" or bytecode.is_ours(type(self._part.component).__module__)
+        width = self._width if table and array.shape[1:][-1:] == (self._width,) else 0
         if dtype.names and mode == "data":
             return Node(("records", dtype.itemsize, array.ndim, width), array)
         if dtype not in (np.int64, np.float64, np.bool_) or not array.flags.aligned:

@@ -8,7 +8,7 @@ from mcframework.engine.progress import CURVE_BINS, overlay
 from mcframework.protocols import BoolArray, FloatArray, IntArray, Visit
 from mcframework.records import Records, read_only
 
-_READ_ONE_BY_ONE = ("clock", "curve", "pair_marks", "state_marks")
+_READ_ONE_BY_ONE = ("clock", "curve", "pair_marks", "state_marks", "favourites")
 
 # The entries of `Workspace.clock`. The last three describe an episode that met a row outside the
 # tables, and is waiting for them to grow.
@@ -17,7 +17,8 @@ EPISODES, STEPS, PAUSED_LENGTH, PAUSED_TRUNCATED, PAUSED_ROW = range(5)
 
 class Workspace(NamedTuple):
     """A mark is the number, from 1, of the episode that last touched an entry, so marks never need
-    clearing. The last four arrays have one row, for the actions of one state.
+    clearing. `chances` holds each row's probabilities above their running sums. The last four
+    arrays have one row, for the actions of one state.
     """
 
     clock: IntArray
@@ -26,6 +27,7 @@ class Workspace(NamedTuple):
     visits: Records[Visit]
     pair_marks: IntArray
     state_marks: IntArray
+    favourites: IntArray
     chances: FloatArray
     all_ids: IntArray
     ids: IntArray
@@ -48,7 +50,8 @@ def create(shape: tuple[int, int], masked: bool, visits: Records[Visit]) -> Work
         visits=visits,
         pair_marks=np.zeros(shape, np.int64),
         state_marks=np.zeros(shape[0], np.int64),
-        chances=np.zeros(row if masked else shape),
+        favourites=np.zeros(shape[0], np.int64),
+        chances=np.zeros((1 if masked else shape[0], 2, shape[1])),
         all_ids=read_only(np.arange(shape[1]).reshape(row)),
         ids=np.zeros(row, np.int64),
         values=np.zeros(row),

@@ -1,6 +1,7 @@
 """Ordinary code that naive compilation gets wrong: both engines must give Python's answer."""
 
 import dataclasses
+import functools
 import math
 import random
 import warnings
@@ -134,6 +135,7 @@ SINGLES = np.array([0.1, 0.2], np.float32)
 ZEROS = np.zeros(2, np.int64)
 ROW = np.array([1.0, 1.0, 0.0, 1.0] * 8)
 GOAL = [3, 3]
+GRID_STEP = mc.envs.GridWorld.step
 
 DIVERGES = {
     "overflow": lcg,
@@ -168,6 +170,8 @@ RAISES = {
     "unset local, copied": (maybe_unset_copy, UnboundLocalError),
     "array index": (lambda t, rng: ROW[t], IndexError),
     "list index": (lambda t, rng: [1.0, 2.0][t], IndexError),
+    "where's lengths": (lambda t, rng: np.where(ROW > 0, ROW[: 32 - t // 60], 0.0)[0], ValueError),
+    "letter index": (lambda t, rng: MAP[0][-1 - t] == "#", IndexError),
     "mask length": (lambda t, rng: ROW[np.ones(32 + t) > 0].sum(), IndexError),
     "choice from a set": (lambda t, rng: rng.choice(ODD), (TypeError, ValueError)),
     "strict zip": (
@@ -224,7 +228,40 @@ def more(t, rng):
     return low * high + sum(i * x for i, x in enumerate(copied, start=1)) + (found is None)
 
 
+def scaled(values, factor):
+    shifted = values + 1.0
+    return (shifted * factor)[1:], shifted - factor
+
+
+def keep(held, values):
+    held.append((values * 2.0, 0))
+
+
+def arrays_that_outlive_their_lines(t, rng):
+    results = [scaled(ROW, factor)[0][t % 31] for factor in (2.0, 3.0)]
+    first, second = scaled(ROW, 2.0), scaled(ROW, float(t))
+    rolling, earlier = ROW * 1.0, ROW * 2.0
+    for i in range(3):
+        rolling, earlier = rolling[::-1] * i + np.arange(32), rolling
+    held = [(ROW * 1.0, 0)]
+    for i in range(2):
+        keep(held, ROW + i)
+    kept = held[1][0][0] + 10 * held[2][0][0]
+    return sum(results) + first[0][0] + second[1][0] + rolling[t % 32] + earlier[3] + kept
+
+
+def where(t, rng):
+    row = SQUARE[t % 4]
+    mixed = np.where(row > t % 16, row, -1) + np.where(row[:1], 0.5, np.arange(4))
+    return mixed @ row + np.flatnonzero(ROW[: t % 32]).sum() + np.where(row > 5, 1, 2).sum() // 3
+
+
 COMPILES = {
+    "arrays that outlive their lines": arrays_that_outlive_their_lines,
+    "arrays too large for the stack": lambda t, rng: ((np.arange(5.0 * t) + 1) * 2).sum(),
+    "where": where,
+    "bit lengths": lambda t, rng: (t - 9).bit_length() + (1 << t % 63).bit_length(),
+    "a letter from the end": lambda t, rng: MAP[0][-1 - t % 3] == "#",
     "the C library's pow": lambda t, rng: 0.99**t + (t + 0.3) ** 2 + (t + 1.1) ** 0.5,
     "overlapping slices": overlapping,
     "stable order": lambda t, rng: np.argsort(-ROW, kind="stable")[t % 32],
@@ -276,6 +313,21 @@ def test_raises_pythons_own_error(name):
     function, kind = RAISES[name]
     error, _ = agree(Pays(function))
     assert isinstance(error, kind)
+
+
+def test_a_negative_index_into_a_built_in_table_counts_from_the_end():
+    class Backwards(mc.envs.GridWorld):
+        def step(self, state, action, rng):
+            return GRID_STEP(self, state, action - 4, rng)
+
+    run, _ = agree(Backwards(), textbook())
+    assert_same_run(run, mc.train(mc.envs.GridWorld(), textbook(), episodes=3, seed=0))
+
+
+def test_a_partial_function_keeps_its_arguments_as_a_schedule():
+    policy = mc.EpsilonGreedy(functools.partial(lambda high, n: high / (n + 1), 0.9))
+    run, _ = agree(mc.envs.GridWorld(), textbook(policy=policy), episodes=20)
+    assert run.compiled["agent"]
 
 
 def test_an_overflow_late_in_a_run():

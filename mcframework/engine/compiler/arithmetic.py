@@ -90,6 +90,8 @@ def resolve(function: object, given: Sequence[Kind]) -> Operation | None:
             return using(result, result, lambda lower, function, kind, value: value)
         if function in _TO_INT:
             return using(FLOAT, INT, _to_int)
+        if function is int.bit_length and whole:
+            return using(INT, INT, _bit_length)
         if function in _TESTS:
             return using(FLOAT, BOOL, _numba)
     if function in _MATH and len(kinds) == (2 if function in (math.hypot, math.copysign) else 1):
@@ -193,6 +195,11 @@ def _unary(lower: Any, function: Any, kind: Kind, value: Value) -> Value:
     if kind == INT:
         lower.require(lower.builder.icmp_signed("!=", value, value.type(-(2**63))))
     return _numba(lower, function, kind, value)
+
+
+def _bit_length(lower: Any, function: Any, kind: Kind, value: Value) -> Value:
+    zeros = lower.builder.ctlz(_unary(lower, abs, kind, value), cgutils.false_bit)
+    return lower.builder.sub(value.type(64), zeros)
 
 
 def _shift(lower: Any, function: Any, kind: Kind, value: Value, bits: Value) -> Value:

@@ -64,7 +64,11 @@ def resolve(function: object, kinds: Sequence[Kind]) -> Operation | None:
 
 
 def pointer(lower: Any, kind: Kind, value: Value, index: Value) -> Value:
-    """The address of an item or a row. Negative indices count from the end, out of line."""
+    """The address of an item or a row.
+
+    In a user's code a negative index counts from the end. Ours uses none, so it hands one back to
+    Python, and LLVM can then merge the checks of one index.
+    """
     context, builder = lower.context, lower.builder
     array = context.make_array(kind)(context, builder, value)
     given = [index] if index.type == cgutils.intp_t else cgutils.unpack_tuple(builder, index)
@@ -75,6 +79,7 @@ def pointer(lower: Any, kind: Kind, value: Value, index: Value) -> Value:
         slot = cgutils.alloca_once_value(builder, position)
         with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", position, size)):
             builder.store(builder.add(position, size), slot)
-            lower.require(builder.icmp_unsigned("<", builder.load(slot), size))
+            within = builder.icmp_unsigned("<", builder.load(slot), size)
+            lower.require(cgutils.false_bit if lower.ours else within)
         indices[axis] = builder.load(slot)
     return cgutils.get_item_pointer(context, builder, kind, array, indices)

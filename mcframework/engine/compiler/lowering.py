@@ -8,6 +8,7 @@ from llvmlite import ir as llvm
 from numba.core import analysis, cgutils, ir, lowering, types
 from numba.core.typing import signature
 
+from mcframework.engine import bytecode
 from mcframework.engine.compiler import arithmetic, calls, operations, subset
 from mcframework.engine.compiler.closures import assignments
 from mcframework.engine.compiler.kinds import (
@@ -23,6 +24,7 @@ from mcframework.engine.compiler.kinds import (
     unwrapped,
 )
 from mcframework.engine.compiler.shapes import with_known_shapes
+from mcframework.engine.compiler.stack import short_lived
 from mcframework.engine.parts import Diverged
 
 _TURNS_BETWEEN_SIGNAL_CHECKS = 256
@@ -106,6 +108,10 @@ class Lower(lowering.Lower):  # type: ignore[misc]
     kinds: dict[str, Kind]
     source: Any
 
+    @property
+    def ours(self) -> bool:
+        return bytecode.is_ours(bytecode.module_of(self.source))
+
     def constant(self, constant: Constant) -> Value:
         if isinstance(constant.kind, Library):
             return self.context.get_dummy_value()
@@ -161,10 +167,10 @@ class Lower(lowering.Lower):  # type: ignore[misc]
 
     def pre_lower(self) -> None:
         super().pre_lower()
-        headers = [
-            self.blocks[h] for h in analysis.compute_cfg_from_blocks(self.func_ir.blocks).loops()
-        ]
+        blocks = self.func_ir.blocks
+        headers = [blocks[label] for label in analysis.compute_cfg_from_blocks(blocks).loops()]
         self._endless = [block for block in headers if not any(block.find_exprs("iternext"))]
+        self._short_lived = short_lived(self.context, self.func_ir, self.fndesc.typemap)
 
     def pre_block(self, block: Any) -> None:
         super().pre_block(block)
@@ -192,6 +198,7 @@ class Lower(lowering.Lower):  # type: ignore[misc]
                 self.propagate_if(cgutils.is_not_null(builder, status))
 
     def lower_inst(self, statement: Any) -> None:
+        self.context.stacking = self.builder if id(statement) in self._short_lived else None
         start, first_new = self.builder.block, len(self.function.blocks)
         node = statement.value if isinstance(statement, ir.Assign) else statement
         found, function, operands = meaning(self.unit, self.kinds, node)

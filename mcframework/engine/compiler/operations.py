@@ -43,6 +43,8 @@ def attribute(unit: Any, owner: Kind, name: str) -> Operation | None:
         return calls.on_operands(found, lambda lower, v: [lower.convert(v[0], owner, owner.type)])
     if found := calls.attribute(unit, owner, name):
         return found
+    if owner == INT and name == "bit_length":
+        return calls.bound_method(unit, owner, int.bit_length)
     methods = subset.ARRAY_METHODS if isinstance(owner, types.Array) else subset.SEQUENCE_METHODS
     if name in methods and isinstance(owner, types.IterableType):
         return calls.bound_method(unit, owner, methods[name])

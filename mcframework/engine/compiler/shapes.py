@@ -12,6 +12,8 @@ def with_known_shapes(context: Any, builder: Any, node: Node, kind: Kind, value:
     """`value`, with constants for the strides and the widths that the survey fixed."""
     if isinstance(kind, types.Array) and kind.layout == "C":
         array = context.make_array(kind)(context, builder, value)
+        # The caller holds the array throughout, so nothing need count references to it.
+        array.meminfo = array.meminfo.type(None)
         shape, width = cgutils.unpack_tuple(builder, array.shape, kind.ndim), node.key[-1]
         if width:
             shape[-1] = cgutils.intp_t(width)

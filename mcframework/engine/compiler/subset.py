@@ -171,6 +171,11 @@ def for_call(function: Any, kinds: Sequence[Kind], keywords: Sequence[str]) -> S
         return own.copy_into
     if function in _ELEMENTWISE and len(kinds) == function.nin + 1 and [*keywords] in ([], ["out"]):
         return _into(function)
+    if isinstance(first, types.Array) and all(map(_is_row_or_number, kinds)):
+        if function is np.flatnonzero:
+            return own.positions
+        if function is np.where and len(kinds) == 3 and FLOAT in map(_item, kinds[1:]):
+            return own.either
     if function is np.clip:
         return own.clip
     if function in (np.full, np.full_like) and kinds[1:] == [MIXED]:
@@ -277,6 +282,10 @@ def _is_flat(kind: Kind) -> bool:
     if isinstance(kind, types.Array):
         return bool(kind.ndim == 1)
     return isinstance(kind, types.IterableType) and not isinstance(kind, Object)
+
+
+def _is_row_or_number(kind: Kind) -> bool:
+    return is_scalar(kind) or (isinstance(kind, types.Array) and kind.ndim == 1)
 
 
 def _listed(kinds: Sequence[Kind]) -> str:

@@ -12,6 +12,7 @@ from mcframework.engine import bytecode
 from mcframework.engine.compiler import frontend, inference, lowering
 from mcframework.engine.compiler.kinds import Constant, Kind, Object, Refusal, kind_of, native
 from mcframework.engine.compiler.native import MachineCode
+from mcframework.engine.compiler.stack import StackContext
 from mcframework.engine.nodes import Node
 from mcframework.engine.parts import Blame
 from mcframework.engine.survey import Survey
@@ -49,6 +50,7 @@ class Unit:
         self._context = cpu_target.target_context.subtarget(
             enable_nrt=True, enable_boundscheck=True
         )
+        self._context.__class__ = StackContext
         self._context.error_model = callconv.create_error_model("python", self._context)
         self._library = self._context.codegen().create_library(name)
         self._library.enable_object_caching()
