@@ -116,6 +116,8 @@ class OffPolicyControl:
 
     def probabilities(self, actions: ActionValues, out: FloatArray, /) -> None:
         self.behaviour.probabilities(actions, out)
+        if min(numbers_in(out)) > 0:
+            return
         for i in range(len(out)):
             if out[i] == 0 and actions.values[i] == max(actions.values):
                 raise ValueError(

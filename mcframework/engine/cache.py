@@ -29,9 +29,8 @@ def folder() -> Path:
 
 def name_for(description: str) -> str:
     """A name that changes with the description, and with any change to this package."""
-    return hashlib.sha256((_package_digest() + description).encode(errors="replace")).hexdigest()[
-        :40
-    ]
+    text = _package_digest() + description
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:40]
 
 
 def fetch(name: str) -> object:

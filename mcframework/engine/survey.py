@@ -42,6 +42,7 @@ _ROLE_NAMES = {
     "estimator": frozenset({"update"}),
     "schedule": frozenset(),
 }
+_TAGS = {list: "list", range: "list", set: "set", frozenset: "set"}
 _STORED = ("array", "initial")
 _RECORDS_METHODS = {name: vars(Records)[name] for name in ("__getitem__", "__setitem__")}
 _HARMLESS = {"__class_getitem__", "__doc__", "__getnewargs__", "__repr__", "__str__"}
@@ -199,14 +200,7 @@ class Survey:
         described = [self.describe(item, wanted, mode) for item in items]
         if kind.key[0] == "refused":
             return kind
-        tag = (
-            "set"
-            if isinstance(value, set | frozenset)
-            else "tuple"
-            if isinstance(value, tuple)
-            else "list"
-        )
-        key = (tag, kind.key, *[node.key for node in described])
+        key = (_TAGS.get(type(value), "tuple"), kind.key, *[node.key for node in described])
         children = {str(i): node for i, node in enumerate(described)}
         return Node(key, tuple([node.payload for node in described]), kind.source, children)
 

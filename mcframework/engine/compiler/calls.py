@@ -15,7 +15,7 @@ from mcframework.engine.compiler.kinds import (
     Operation,
     Refusal,
     Value,
-    describe,
+    in_words,
     is_scalar,
     pack,
     plain,
@@ -49,7 +49,7 @@ def attribute(unit: Any, owner: Kind, name: str) -> Operation | None:
     else:
         return None
     if member is None:
-        raise Refusal(f"{describe(owner)} has no `{name}` that compiles; use a field or a method")
+        raise Refusal(f"{in_words(owner)} has no `{name}` that compiles; use a field or a method")
     if isinstance(member, property):
         return function_call(unit, member.fget, [owner], [])
     return bound_method(unit, owner, member)

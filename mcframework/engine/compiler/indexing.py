@@ -19,19 +19,15 @@ from mcframework.engine.compiler.kinds import (
     plain,
 )
 
+_DEPTHS = {INT: 1, types.UniTuple(INT, 2): 2, types.UniTuple(INT, 3): 3}
+
 
 def resolve(function: object, kinds: Sequence[Kind]) -> Operation | None:
     """Reading an item or a row, or writing an item, where that is what `function` does."""
     if function is not operator.getitem and function is not operator.setitem:
         return None
     array, index = kinds[:2]
-    depth = (
-        1
-        if index == INT
-        else len(index)
-        if index in (types.UniTuple(INT, n) for n in (2, 3))
-        else 0
-    )
+    depth = _DEPTHS.get(index, 0)
     if not isinstance(array, types.Array) or not 0 < depth <= array.ndim:
         return None
 

@@ -21,8 +21,8 @@ from mcframework.engine.compiler.kinds import (
     Kind,
     Object,
     Refusal,
-    describe,
-    native,
+    for_numba,
+    in_words,
     plain,
 )
 
@@ -105,7 +105,7 @@ class _Inferer(typeinfer.TypeInferer):  # type: ignore[misc]
         if isinstance(callee, str):
             calls.check_usable(kinds[0])
             if isinstance(kinds[0], Object):
-                raise Refusal(f"it loops over a {describe(kinds[0])}; loop over a tuple instead")
+                raise Refusal(f"it loops over a {in_words(kinds[0])}; loop over a tuple instead")
             found = None
         elif isinstance(callee, types.Type) and not isinstance(callee, types.Function):
             found = operations.call(self.unit, callee, kinds, list(named))
@@ -114,9 +114,9 @@ class _Inferer(typeinfer.TypeInferer):  # type: ignore[misc]
         if found:
             self.unit.note_call(found.callee)
             return signature(found.result, *kinds)
-        keywords = {name: native(kind) for name, kind in named.items()}
+        keywords = {name: for_numba(kind) for name, kind in named.items()}
         return cpu_target.typing_context.resolve_function_type(
-            native(callee), tuple(map(native, positional)), keywords
+            for_numba(callee), tuple(map(for_numba, positional)), keywords
         )
 
 

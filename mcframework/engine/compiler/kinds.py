@@ -178,7 +178,7 @@ def plain(kind: Kind) -> Kind:
     return kind
 
 
-def native(kind: Kind) -> Kind:
+def for_numba(kind: Kind) -> Kind:
     """`plain`, with a library function as Numba knows it."""
     if isinstance(kind, Library):
         if kind.source in _DTYPES:
@@ -199,7 +199,7 @@ def is_scalar(kind: Kind) -> bool:
     return unwrapped(kind) in (INT, FLOAT, BOOL, MIXED)
 
 
-def describe(kind: Kind) -> str:
+def in_words(kind: Kind) -> str:
     """A type in a user's words."""
     if isinstance(kind, Object):
         name = str(kind.node.key[1])

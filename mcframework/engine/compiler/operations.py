@@ -22,9 +22,9 @@ from mcframework.engine.compiler.kinds import (
     Operation,
     Refusal,
     Value,
-    describe,
+    for_numba,
+    in_words,
     is_scalar,
-    native,
 )
 from mcframework.engine.nodes import Node
 
@@ -61,7 +61,7 @@ def call(
     if isinstance(callee, Library):
         found = apply(unit, callee.source, kinds, keywords)
     elif not isinstance(callee, Object):
-        raise Refusal(f"it calls a {describe(callee)}; call only functions and methods")
+        raise Refusal(f"it calls a {in_words(callee)}; call only functions and methods")
     else:
         calls.check_usable(callee)
         tag, source = callee.node.key[0], callee.node.source
@@ -94,7 +94,7 @@ def apply(
         methods = kinds[0].node.methods
         if _METHODS.get(function) in methods:
             return calls.function_call(unit, methods[_METHODS[function]], kinds, keywords)
-        if function in _ON_TEXT and all(describe(kind) == "str" for kind in kinds):
+        if function in _ON_TEXT and all(in_words(kind) == "str" for kind in kinds):
             return calls.function_call(unit, _ON_TEXT[function], kinds, keywords)
     if function in (bool, operator.not_) and len(kinds) == 1 and not isinstance(kinds[0], Object):
         if isinstance(kinds[0], types.Optional):
@@ -140,7 +140,7 @@ def _method(
 
 def _truth(kind: Kind, negate: bool) -> Operation:
     def emit(lower: Any, values: Sequence[Value]) -> Value:
-        truth = lower.context.is_true(lower.builder, native(kind), values[0])
+        truth = lower.context.is_true(lower.builder, for_numba(kind), values[0])
         return lower.builder.not_(truth) if negate else truth
 
     return Operation(BOOL, emit)

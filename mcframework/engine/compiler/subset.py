@@ -25,7 +25,7 @@ from mcframework.engine.compiler.kinds import (
     Library,
     Object,
     Refusal,
-    describe,
+    in_words,
     is_scalar,
     plain,
     unwrapped,
@@ -135,7 +135,7 @@ def check_attribute(owner: Kind, name: str) -> None:
     }
     listed[types.RangeType] = ("start", "step")
     if not any(isinstance(owner, kind) and name in names for kind, names in listed.items()):
-        prefix = owner.source.__name__ if isinstance(owner, Library) else describe(owner)
+        prefix = owner.source.__name__ if isinstance(owner, Library) else in_words(owner)
         raise _outside(f"`{prefix}.{name}`")
 
 
@@ -244,7 +244,7 @@ def _for_indexing(function: Any, kinds: Sequence[Kind]) -> Substitute:
         return None
     if isinstance(items, types.BaseTuple) and index == INT:
         raise Refusal("it indexes a tuple whose items differ in type; make them all floats, say")
-    raise _outside(f"indexing {describe(items)} with {describe(index)}")
+    raise _outside(f"indexing {in_words(items)} with {in_words(index)}")
 
 
 def _for_operator(function: Any, kinds: Sequence[Kind]) -> Substitute:
@@ -289,7 +289,7 @@ def _is_row_or_number(kind: Kind) -> bool:
 
 
 def _listed(kinds: Sequence[Kind]) -> str:
-    return " and ".join(map(describe, kinds)) or "nothing"
+    return " and ".join(map(in_words, kinds)) or "nothing"
 
 
 def _outside(what: str) -> Refusal:

@@ -10,7 +10,8 @@ from numba.np.ufunc.array_exprs import RewriteArrayExprs
 
 from mcframework.engine import bytecode
 from mcframework.engine.compiler import frontend, inference, lowering
-from mcframework.engine.compiler.kinds import Constant, Kind, Object, Refusal, kind_of, native
+from mcframework.engine.compiler.counting import needs_counting
+from mcframework.engine.compiler.kinds import Constant, Kind, Object, Refusal, for_numba, kind_of
 from mcframework.engine.compiler.native import MachineCode
 from mcframework.engine.compiler.stack import StackContext
 from mcframework.engine.nodes import Node
@@ -130,8 +131,8 @@ class Unit:
         body = frontend.translate(function, arguments, lambda value: self.constant(value, function))
         kinds, result, signatures = inference.infer(self, body, arguments)
         body = typed_passes.PreLowerStripPhis()._strip_phi_nodes(body)
-        counting = lowering.needs_counting(self, body, kinds, self._context)
-        shown = {name: native(kind) for name, kind in kinds.items()}
+        counting = needs_counting(self, body, kinds, self._context)
+        shown = {name: for_numba(kind) for name, kind in kinds.items()}
         context = self._context.subtarget(enable_nrt=counting)
         self._fuse(body, shown, signatures, context)
         body._definitions = ir_utils.build_definitions(body.blocks)
@@ -139,7 +140,7 @@ class Unit:
         descriptor = funcdesc.PythonFunctionDescriptor.from_specialized_function(
             body,
             shown,
-            native(result),
+            for_numba(result),
             signatures,
             context.mangler,
             function is not self.entry,

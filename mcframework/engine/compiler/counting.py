@@ -1,0 +1,44 @@
+"""Finds the functions that must count references to arrays, which is slow."""
+
+import operator
+from typing import Any
+
+from numba.core import ir, types
+
+from mcframework.engine.compiler import subset
+from mcframework.engine.compiler.closures import assignments
+from mcframework.engine.compiler.kinds import (
+    Kind,
+    for_numba,
+    unwrapped,
+)
+from mcframework.engine.compiler.statements import meaning
+
+
+def needs_counting(unit: Any, body: Any, kinds: dict[str, Kind], context: Any) -> bool:
+    """Whether a function may come to own an array. Few do."""
+
+    def counted(variable: Any) -> bool:
+        return bool(
+            context.data_model_manager[for_numba(kinds[variable.name])].contains_nrt_meminfo()
+        )
+
+    if any(isinstance(unwrapped(kind), types.List | types.ListIter) for kind in kinds.values()):
+        return True
+    for block in body.blocks.values():
+        for node in block.find_insts(ir.SetItem):
+            copies = counted(node.index) or isinstance(kinds[node.value.name], types.IterableType)
+            if copies and not meaning(unit, kinds, node)[0]:
+                return True
+    for statement in assignments(body):
+        if isinstance(node := statement.value, ir.Expr) and counted(statement.target):
+            found, function, operands = meaning(unit, kinds, node)
+            if found:
+                owns = found.owns
+            elif function is operator.getitem:
+                owns = counted(operands[1])
+            else:
+                owns = function not in (None, *subset.BORROWERS)
+            if owns:
+                return True
+    return False
