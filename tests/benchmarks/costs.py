@@ -28,15 +28,15 @@ def start():
         variables = {**os.environ, "MCFRAMEWORK_CACHE_DIR": folder}
         yield "The textbook command, first time", f"{command(*job, repeats=1, env=variables):.2f} s"
         yield "The textbook command, afterwards", f"{command(*job, env=variables):.2f} s"
-    env = mc.envs.GridWorld()
-    agents = {
-        "": textbook(),
-        ", default agent": mc.OffPolicyControl(gamma=GAMMA),
-        ", users' components": textbook(
-            policy=tasks.NumpySoftmax(), estimator=tasks.OwnSampleAverage()
-        ),
-    }
-    for name, agent in agents.items():
+    grid, default = mc.envs.GridWorld(), mc.OffPolicyControl(gamma=GAMMA)
+    own = textbook(policy=tasks.NumpySoftmax(), estimator=tasks.OwnSampleAverage())
+    for name, env, agent in (
+        ("", grid, textbook()),
+        (", default agent", grid, default),
+        (", default agent on Taxi", tasks.STANDARD["Taxi"](), default),
+        (", prediction", grid, mc.OffPolicyPrediction(*[tasks.uniform(grid)] * 2, gamma=GAMMA)),
+        (", users' components", grid, own),
+    ):
         taken = seconds(lambda: mc.train(env, agent, episodes=1, seed=0), 300, time.perf_counter)  # noqa: B023
         yield f"A warm `train` of one episode{name}", f"{taken * 1e3:.2f} ms"
 
@@ -49,6 +49,12 @@ def solve_grid(cells):
     return seconds(lambda: mc.solve(env, gamma=GAMMA), 1)
 
 
+def solve_random(n_states):
+    env = tasks.random_model(n_states, 4)
+    mc.solve(tasks.random_model(2000, 4), gamma=GAMMA)
+    return seconds(lambda: mc.solve(env, gamma=GAMMA), 1)
+
+
 def solve_sepsis(_):
     env, _ = tasks.sepsis(masked=False)
     return seconds(lambda: mc.solve(env, gamma=1), 1)
@@ -58,6 +64,20 @@ def train_steps(steps):
     work = tasks.training(mc.envs.GridWorld(), textbook())
     work(1)
     return seconds(lambda: work(steps), 1)
+
+
+def train_model(n_states, n_actions, steps):
+    work = tasks.training(tasks.random_model(n_states, n_actions), textbook())
+    work(1)
+    return seconds(lambda: work(steps), 1)
+
+
+def train_states(n_states):
+    return train_model(n_states, 4, 10_000_000)
+
+
+def train_actions(n_actions):
+    return train_model(100, n_actions, 1_000_000)
 
 
 def train_simulator(n_states):
@@ -96,7 +116,10 @@ def scale():
     yield "`solve`, ICU-Sepsis, states", 716, *in_fresh_process(solve_sepsis, 0), "", ""
     for name, function, size in (
         ("`solve`, slippery grid, cells", solve_grid, 90_000),
+        ("`solve`, random model, states", solve_random, 90_000),
         ("`train`, grid, steps", train_steps, 100_000_000),
+        ("`train`, 10M steps, states", train_states, 1_000_000),
+        ("`train`, 1M steps, actions", train_actions, 1000),
         ("`train`, Simulator, states (5 steps each)", train_simulator, 1_000_000),
         ("`collect`, rows", collect_rows, 10_000_000),
         ("`evaluate_log`, shuffled rows", evaluate_rows, 10_000_000),

@@ -10,7 +10,7 @@ TABLES = {
     table.__name__: table
     for table in (
         *(speed.control, speed.libraries, speed.copies, speed.compositions),
-        *(speed.shapes, speed.stepped, quality.defaults, quality.race),
+        *(speed.shapes, speed.interfaces, speed.stepped, quality.defaults, quality.race),
         *(costs.start, costs.scale, costs.sweeps, costs.sepsis_study),
     )
 }

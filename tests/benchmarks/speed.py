@@ -12,7 +12,7 @@ import baselines
 import mcframework as mc
 import tasks
 from tasks import GAMMA, STANDARD, textbook, training
-from timing import rate
+from timing import command, rate, seconds
 
 CORE = ("grid", "FrozenLake8x8", "Taxi", "Blackjack")
 
@@ -93,6 +93,7 @@ def _compositions(env):
     returns = (mc.OrdinaryIS(), mc.WeightedIS(), mc.PerDecisionIS(), mc.Retrace())
     return {
         "Greedy": textbook(policy=mc.Greedy()),
+        "ε 1": textbook(policy=mc.EpsilonGreedy(1)),
         "Softmax": textbook(policy=mc.Softmax(0.05)),
         "ε on a schedule": textbook(policy=mc.EpsilonGreedy(mc.ExponentialDecay(1, 0.999, 0.1))),
         "SampleAverage": textbook(estimator=mc.SampleAverage()),
@@ -113,6 +114,9 @@ def _compositions(env):
         },
         "A user's NumPy ε-greedy": textbook(policy=tasks.NumpyEpsilonGreedy()),
         "A user's NumPy softmax": textbook(policy=tasks.NumpySoftmax()),
+        "The same, in place": textbook(policy=tasks.NumpyInPlace()),
+        "A user's ε-greedy with `flatnonzero`": textbook(policy=tasks.NumpyTies()),
+        "A user's UCB with `where`": textbook(policy=tasks.NumpyUpperBound()),
     }
 
 
@@ -146,14 +150,36 @@ def copies():
 def shapes():
     """ε-greedy control on random models"""
     yield "States", "Actions", "Mean episode", "Masked", "M steps/s", "× fused"
-    sizes = [(12, 2, 1), (100, 2, 20), (100, 10, 20), (100, 100, 20), (100, 1000, 20)]
-    sizes += [(100, 4, 5000), (10_000, 4, 20), (1_000_000, 4, 20)]
+    sizes = [(12, 2, 1), *((100, n_actions, 20) for n_actions in (2, 10, 25, 100, 1000))]
+    sizes += [(100, 4, 10_000), (10_000, 4, 20), (1_000_000, 4, 20)]
     for size in sizes:
         env = tasks.random_model(*size)
         ours = rate(training(env, textbook()), 1 if size[0] > 1e5 else 0.4)
         yield *size, "no", ours / 1e6, ours / fused(env)
     for size in (100, 4, 20), (100, 25, 20):
         yield *size, "yes", rate(training(tasks.random_model(*size, True), textbook())) / 1e6, ""
+
+
+def interfaces():
+    """The same steps through each interface, as a share of the speed of `train`"""
+    yield "Interface", *CORE
+    names = {"grid": "gridworld", "FrozenLake8x8": "FrozenLake8x8-v1", "Taxi": "Taxi-v4"}
+    options = f"--agent on-policy --gamma {GAMMA} --epsilon 0.1 --alpha 0.1 --steps".split()
+
+    def shares(name, steps=10**8):
+        env, job = STANDARD[name](), ["-m", "mcframework", "train", names.get(name, "blackjack")]
+        plain = steps / rate(training(env, textbook()), 1)
+        start = command(*job, *options, "1")
+        yield plain / (command(*job, *options, str(steps), repeats=1) - start)
+        yield plain / seconds(lambda: mc.sweep(env, {"": textbook()}, seeds=1, steps=steps), 1)
+        policy = mc.train(env, textbook(), steps=1e6, seed=0).greedy_policy
+        policy = 0.9 * policy + 0.1 * tasks.uniform(env)
+        length = len(mc.collect(env, policy, episodes=20_000, seed=0)) / 20_000
+        episodes = round(steps / 10 / length)
+        yield plain / 10 / seconds(lambda: mc.evaluate(env, policy, gamma=GAMMA, episodes=episodes))
+
+    rows = ("The command line, after starting up", "`sweep`, one run", "`evaluate`")
+    yield from zip(rows, *map(shares, CORE), strict=True)
 
 
 def _bare_gymnasium(task):

@@ -103,6 +103,29 @@ class NumpySoftmax:
         out[:] = weights / weights.sum()
 
 
+class NumpyInPlace:
+    def probabilities(self, actions, out):
+        scores = actions.values / 0.05
+        scores -= scores.max()
+        np.exp(scores, out=out)
+        out /= out.sum()
+
+
+class NumpyTies:
+    def probabilities(self, actions, out):
+        best = np.flatnonzero(actions.values == actions.values.max())
+        out[:] = 0.1 / len(out)
+        out[best] += 0.9 / len(best)
+
+
+class NumpyUpperBound:
+    def probabilities(self, actions, out):
+        bonus = np.sqrt(np.log(actions.counts.sum() + 1) / np.maximum(actions.counts, 1))
+        scores = np.where(actions.counts == 0, np.inf, actions.values + 0.05 * bonus)
+        best = (scores == scores.max()).astype(np.float64)
+        out[:] = 0.1 / len(out) + 0.9 * best / best.sum()
+
+
 class Walk:
     """A short random walk that counts its steps, so it runs in Python."""
 

@@ -1,6 +1,7 @@
 """How every figure is taken: the best of a few repeats, after a first call that may compile."""
 
 import functools
+import os
 import subprocess
 import sys
 import time
@@ -42,8 +43,8 @@ def in_fresh_process(function, *arguments):
         f"import {function.__module__} as m; print(m.{function.__name__}(*{arguments!r}));"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", code], check=True, capture_output=True, cwd=Path(__file__).parent
-    )
+    # Idle BLAS threads spin, and would count as CPU time.
+    options = {"cwd": Path(__file__).parent, "env": {**os.environ, "OPENBLAS_NUM_THREADS": "1"}}
+    done = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, **options)
     result, peak = done.stdout.split()[-2:]
     return float(result), int(peak) / 1024

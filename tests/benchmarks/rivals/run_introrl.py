@@ -14,34 +14,14 @@ import random
 import time
 from importlib.metadata import version
 
-import gymnasium as gym
 from introrl.black_box_sims.blackjack_sim import BlackJackSimulation
 from introrl.black_box_sims.sim_baseline import Simulation
 from introrl.mc_funcs.mc_fv_epsilon_greedy import mc_epsilon_greedy
+from tables import tables
 
 GAMMA, EPSILON, SECONDS = 0.99, 0.1, 2.0
 # introrl scans all its values after each pass over the starts, so a long list of them is faster.
 STARTS_PER_PASS = 2100
-
-
-def grid():
-    """The 3x4 grid: its outcomes in Gymnasium's form, its starts and a time limit."""
-    table = {}
-    for state in range(12):
-        table[state] = {}
-        for action, (down, right) in enumerate([(-1, 0), (1, 0), (0, -1), (0, 1)]):
-            row, column = state // 4 + down, state % 4 + right
-            free = 0 <= row < 3 and 0 <= column < 4 and (row, column) != (1, 1)
-            to = 4 * row + column if free else state
-            table[state][action] = [(1.0, to, {3: 1.0, 7: -1.0}.get(to, 0.0), to == 3)]
-    return table, [8], 1000
-
-
-def toy_text(name):
-    """The same for a Gymnasium task. Each list of outcomes is equally likely in those used."""
-    env = gym.make(name)
-    starts = env.unwrapped.initial_state_distrib.nonzero()[0].tolist()
-    return env.unwrapped.P, starts, env.spec.max_episode_steps
 
 
 class Task(Simulation):
@@ -105,11 +85,6 @@ def steps_per_second(env):
 
 if __name__ == "__main__":
     random.seed(0)
-    tasks = {
-        "grid": Table(*grid()),
-        "FrozenLake8x8": Table(*toy_text("FrozenLake8x8-v1")),
-        "Taxi": Table(*toy_text("Taxi-v4")),
-        "Blackjack": Blackjack(),
-    }
+    tasks = {name: Table(*table) for name, table in tables().items()} | {"Blackjack": Blackjack()}
     speeds = {name: steps_per_second(env) for name, env in tasks.items()}
     print(json.dumps({"library": f"introrl {version('introrl')}", "steps_per_second": speeds}))
