@@ -41,6 +41,11 @@ def describe(value: object, depth: int = _DEPTH) -> str:
     return f"{name_of(value)}({', '.join(fields)}){_code(members, depth)}"
 
 
+def settings_of(env: object, agent: object) -> dict[str, str]:
+    """What a saved run records of its components."""
+    return {"agent": describe(agent), "environment": describe(env)}
+
+
 def _arguments(layer: object) -> object:
     """What a Gymnasium task or wrapper was made from, which unlike its state never changes."""
     own = vars(layer)

@@ -6,7 +6,8 @@ import attrs
 
 from mcframework import validation
 from mcframework.agents.fixed import PolicyLike, as_policy
-from mcframework.agents.scoring import TRUNCATED, Scorer, verdict
+from mcframework.agents.scoring import TRUNCATED, Scorer
+from mcframework.agents.verdict import verdict
 from mcframework.engine.program import Engine
 from mcframework.engine.session import Session
 from mcframework.job import Job

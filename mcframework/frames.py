@@ -1,8 +1,9 @@
-"""Dataframes in the user's own library."""
+"""Results as dataframes."""
 
-import importlib.util
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+
+from mcframework.extras import require_extra
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,12 +15,3 @@ def make_frame(columns: Mapping[str, Any]) -> "pd.DataFrame":
     import pandas as pd
 
     return pd.DataFrame(dict(columns), copy=False)
-
-
-def require_extra(module: str, extra: str, purpose: str) -> None:
-    """Say how to install an optional package that is missing."""
-    if importlib.util.find_spec(module) is None:
-        raise ModuleNotFoundError(
-            f"{purpose} needs {module}. Run `pip install {module}`, or `pip install '.[{extra}]'` "
-            "in a clone of the project."
-        )

@@ -47,14 +47,14 @@ class Job(Generic[S]):
         if hasattr(agent, "_in_terms_of"):
             agent = agent._in_terms_of(env)
         rng = np.random.default_rng(self.seed)
-        self.session = kind(env, agent, rng, self.max_steps, engine, past and past.progress)
+        self.session = kind(env, agent, rng, self.max_steps, engine, past and past.snapshot)
 
     def run(self, *, copy: bool) -> Run[Any]:
         """The run so far. Without `copy` it is valid only until the session goes on."""
-        memory, progress = self.session.progress(copy=copy)
+        memory, snapshot = self.session.snapshot(copy=copy)
         estimates = getattr(memory, "estimates", None)
         result = Result(
-            progress,
+            snapshot,
             memory.q,
             memory.counts,
             estimates.array if isinstance(estimates, Records) else None,

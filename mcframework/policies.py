@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import attrs
 
@@ -16,7 +16,7 @@ Clock: TypeAlias = Literal["episode", "visits"]
 
 
 def _clock(value: Clock) -> Clock:
-    return validation.option(value, "A policy's clock", ("episode", "visits"))
+    return validation.option(value, "A policy's clock", get_args(Clock))
 
 
 def _epsilon(value: float | Schedule) -> float | Schedule:

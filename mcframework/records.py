@@ -12,6 +12,8 @@ T = TypeVar("T")
 Array = TypeVar("Array", bound=NDArray[Any])
 Index = int | tuple[int, int]
 
+_layouts: dict[tuple[type, str], tuple[Any, NDArray[np.void], list[int]]] = {}
+
 
 class Records(Generic[T]):
     """An array whose items are NamedTuples of one class, stored as a structured NumPy array.
@@ -22,13 +24,11 @@ class Records(Generic[T]):
     """
 
     def __init__(self, initial: T, shape: tuple[int, ...]) -> None:
-        self.initial = _as_annotated(initial)
-        self.array: NDArray[np.void] = np.zeros(shape, _dtype(self.initial))
+        self.initial, filled, self._whole = _layout(initial)
+        self.array: NDArray[np.void] = np.zeros(shape, filled.dtype)
         # Pages of zeros that are never written take no memory.
-        if np.array(self.initial, self.array.dtype) != np.zeros((), self.array.dtype):
-            self.array[...] = np.array(self.initial, self.array.dtype)
-        fields = cast("tuple[object, ...]", self.initial)
-        self._whole = [i for i, field in enumerate(fields) if _holds_whole_numbers(field)]
+        if any(filled.tobytes()):
+            self.array[...] = filled
 
     def __getitem__(self, index: Index) -> T:
         return read(self, index)
@@ -107,6 +107,21 @@ def float_fields(kind: type) -> set[str]:
             if words and set(words) == {"float"}:
                 found.add(name)
     return found
+
+
+def _layout(initial: T) -> tuple[T, NDArray[np.void], list[int]]:
+    """`initial` as it is stored, the same as an array, and the positions of its whole numbers."""
+    # Working this out would be a tenth of a short run. The text tells 0 from 0.0 and False.
+    key = (type(initial), tuple.__repr__(initial) if isinstance(initial, tuple) else "")
+    if (known := _layouts.get(key)) is None:
+        stored: Any = _as_annotated(initial)
+        filled = np.zeros((), _dtype(stored))
+        filled[...] = stored
+        whole = [i for i, field in enumerate(stored) if _holds_whole_numbers(field)]
+        if len(_layouts) > 256:
+            _layouts.clear()
+        known = _layouts[key] = stored, filled, whole
+    return known
 
 
 def _as_annotated(initial: T) -> T:

@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcframework.engine.progress import Progress
+from mcframework.engine.snapshot import Snapshot
 from mcframework.protocols import FloatArray, IntArray, Labels, Layout, StateValues
 
 
 class Result(NamedTuple):
-    """`q`, `counts` and `estimates` are usually among the arrays of `progress`, not copies.
+    """`q`, `counts` and `estimates` are usually among the arrays of `snapshot`, not copies.
 
     Attributes:
         settings: The agent and the environment as text; empty until something needs them.
         rows_are_states: A state is its own row. None until something needs to know.
     """
 
-    progress: Progress
+    snapshot: Snapshot
     q: FloatArray
     counts: IntArray
     estimates: NDArray[np.void] | None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mcframework.engine.progress import arrays_of
+from mcframework.engine.snapshot import arrays_of
 from mcframework.labels import alike, labels_of
 from mcframework.roles import name_of
 from mcframework.run import Run
@@ -34,7 +34,7 @@ def check_fit(run: Run[object], env: Any, agent: Any, seed: int | None) -> None:
             f"Resume with the run's own: {run.settings['environment']:.200}."
         )
     wanted = {name: (a.dtype, a.shape) for name, a in arrays_of(agent.initial(*shape))}
-    held = {name: (a.dtype, a.shape) for name, a in result.progress.memory.items()}
+    held = {name: (a.dtype, a.shape) for name, a in result.snapshot.memory.items()}
     for name in sorted(wanted.keys() | held.keys()):
         if wanted.get(name) != held.get(name):
             raise ValueError(

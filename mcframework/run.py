@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcframework import recovery
-from mcframework.describing import describe
-from mcframework.engine.progress import bin_bits
+from mcframework.describing import settings_of
+from mcframework.engine.snapshot import bin_bits
 from mcframework.frames import make_frame
 from mcframework.labels import Listed, Span
 from mcframework.protocols import BoolArray, FloatArray, IntArray, Labels, Layout
@@ -62,16 +62,11 @@ class Run(Generic[Action_co]):
         agent = self.settings["agent"].partition("(")[0]
         seen = int(self.counts.any(axis=1).sum())
         slow = [path for path, compiled in self.compiled.items() if not compiled]
-        engine = (
-            "compiled"
-            if not slow
-            else "in Python"
-            if "agent" in slow
-            else f"{', '.join(slow)} in Python"
-        )
+        engine = f"{', '.join(slow)} in Python" if slow else "compiled"
         return (
             f"<Run of {agent}: {self.episodes:,} episodes, {self.steps:,} steps, {seen:,} of "
-            f"{len(self.counts):,} states visited, seed {self.seed}, {engine}>"
+            f"{len(self.counts):,} states visited, seed {self.seed}, "
+            f"{'in Python' if 'agent' in slow else engine}>"
         )
 
     @staticmethod
@@ -82,12 +77,12 @@ class Run(Generic[Action_co]):
     @property
     def episodes(self) -> int:
         """The episodes finished, including those of the run that this one resumed."""
-        return self._result.progress.episodes
+        return self._result.snapshot.episodes
 
     @property
     def steps(self) -> int:
         """The steps of those episodes."""
-        return self._result.progress.steps
+        return self._result.snapshot.steps
 
     @property
     def seed(self) -> int:
@@ -175,7 +170,7 @@ class Run(Generic[Action_co]):
         """The learning curve."""
         width = 1 << bin_bits(self.episodes)
         ends = np.minimum(np.arange(width, self.episodes + width, width), self.episodes)
-        reward, steps = self._result.progress.curve[: len(ends)].T
+        reward, steps = self._result.snapshot.curve[: len(ends)].T
         sizes = np.diff(ends, prepend=0)
         return Curve(ends, steps.cumsum().astype(np.int64), reward / sizes, steps / sizes)
 
@@ -228,9 +223,9 @@ class Run(Generic[Action_co]):
         """Write one file, atomically. It holds data only, so opening it runs no code."""
         from mcframework import runfile
 
-        progress = self._result.progress._replace(legal=self._legal)
+        snapshot = self._result.snapshot._replace(legal=self._legal)
         known = {"settings": self.settings, "rows_are_states": self._rows_are_states}
-        runfile.write(self._result._replace(progress=progress, **known), Path(path).expanduser())  # type: ignore[arg-type]
+        runfile.write(self._result._replace(snapshot=snapshot, **known), Path(path).expanduser())  # type: ignore[arg-type]
 
     def _row(self, observation: object) -> int | None:
         labels = self.state_labels
@@ -260,7 +255,7 @@ class Run(Generic[Action_co]):
     @functools.cached_property
     def _legal(self) -> BoolArray:
         """The legal actions, as seen, or as the environment gives them for rows never seen."""
-        legal, env = self._result.progress.legal, self._env
+        legal, env = self._result.snapshot.legal, self._env
         if not hasattr(env, "legal_actions"):
             return legal
         unseen, legal = ~self.counts.any(axis=1), legal.copy()
@@ -278,11 +273,6 @@ class Run(Generic[Action_co]):
 _NO_ERROR_IN_CONTROL = (
     "No standard errors: the policy changed while learning, so use `evaluate` on the greedy policy."
 )
-
-
-def settings_of(env: object, agent: object) -> dict[str, str]:
-    """What a saved run records of its components."""
-    return {"agent": describe(agent), "environment": describe(env)}
 
 
 def load(path: str | os.PathLike[str], env: object = None) -> Run:

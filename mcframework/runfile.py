@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcframework import labels
-from mcframework.engine.progress import CURVE_BINS, Progress
+from mcframework.engine.snapshot import CURVE_BINS, Snapshot
 from mcframework.files import write_atomically
 from mcframework.protocols import Layout, StateValues
 from mcframework.result import Result
@@ -21,11 +21,11 @@ _PLAIN = ("gamma", "seed", "max_steps", "compiled", "settings", "rows_are_states
 
 def write(result: Result, path: Path) -> None:
     """Replace the file at `path`, or leave it as it was."""
-    progress, values = result.progress, result.state_values
-    wanted = {f"memory/{name}": array for name, array in progress.memory.items()}
+    snapshot, values = result.snapshot, result.state_values
+    wanted = {f"memory/{name}": array for name, array in snapshot.memory.items()}
     wanted |= {
-        "legal": progress.legal,
-        "curve": progress.curve,
+        "legal": snapshot.legal,
+        "curve": snapshot.curve,
         "q": result.q,
         "counts": result.counts,
     }
@@ -38,9 +38,9 @@ def write(result: Result, path: Path) -> None:
         "format": FORMAT,
         "version": VERSION,
         **{name: getattr(result, name) for name in _PLAIN},
-        "episodes": progress.episodes,
-        "steps": progress.steps,
-        "generator": progress.generator,
+        "episodes": snapshot.episodes,
+        "steps": snapshot.steps,
+        "generator": snapshot.generator,
         "notes": values and values.notes,
         "layout": result.layout,
         "labels": [
@@ -119,7 +119,7 @@ def _result(header: dict[str, Any], archive: zipfile.ZipFile) -> Result:
     states, actions = (data and labels.from_json(data) for data in header["labels"])
     layout = header["layout"]
     return Result(
-        Progress(
+        Snapshot(
             memory, legal, curve, int(header["episodes"]), int(header["steps"]), header["generator"]
         ),
         q,

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from mcframework import recovery, resuming, validation
+from mcframework.describing import settings_of
 from mcframework.engine.program import Engine
 from mcframework.engine.session import Session
 from mcframework.envs.simulator import Simulator
 from mcframework.job import Job
 from mcframework.progressbar import progress_bar
 from mcframework.protocols import AnyAgent, Environment
-from mcframework.run import Run, load, settings_of
+from mcframework.run import Run, load
 
 State = TypeVar("State")
 Label = TypeVar("Label", bound=Hashable)
@@ -58,7 +59,7 @@ def train(
     If Ctrl-C or an error stops the run, `Run.recover(error)` gives what was learned.
 
     Args:
-        env: The task.
+        env: The task: any `Environment`, such as a `TabularMDP` or a `Simulator`.
         agent: What learns. It is not changed, so it can serve many runs.
         episodes: The episodes to play in this call.
         steps: The steps to take in this call; the episode that reaches them is finished. With both

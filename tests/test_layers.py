@@ -5,7 +5,7 @@ import mcframework
 
 PACKAGE = Path(mcframework.__file__).parent
 LAYERS = [
-    "protocols records labels roles validation errors files frames progressbar recovery",
+    "protocols records labels roles validation errors extras files frames progressbar recovery",
     "policies estimators returns schedules powers preview envs",
     "agents exact",
     "engine",

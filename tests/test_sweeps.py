@@ -98,6 +98,11 @@ def test_bad_seeds(seeds):
         mc.sweep(GRID, {"a": textbook()}, seeds=seeds, episodes=1)
 
 
+def test_a_bad_interval_between_checkpoints():
+    with pytest.raises(ValueError, match="checkpoint_seconds is -1"):
+        mc.sweep(GRID, {"a": textbook()}, seeds=1, episodes=1, checkpoint_seconds=-1)
+
+
 def test_the_value_of_a_prediction_is_its_estimate():
     agent = mc.MonteCarloPrediction(np.full((12, 4), 0.25), gamma=0.9)
     result = mc.sweep(GRID, {"a": agent}, seeds=2, episodes=50)

@@ -375,7 +375,7 @@ class Remembers(Averager):
 SHARED = Averager().initial(2, 3)
 
 BROKEN_AGENTS = {
-    "transposed": (variant(initial=lambda _, s, a: Averager().initial(a, s)), "not a (2, 3) array"),
+    "transposed": (variant(initial=lambda _, s, a: Averager().initial(a, s)), "with shape (2, 3)"),
     "shared memory": (variant(initial=lambda _, s, a: SHARED), "shares `q`"),
     "probabilities": (variant(probabilities=lambda _, a, out: out.fill(1)), "sum to 2"),
     "changes": (

@@ -33,7 +33,9 @@ class TablePolicy:
     from_actions: bool
 
     @staticmethod
-    def create(policy: ArrayLike, name: str) -> "TablePolicy":
+    def create(policy: "ArrayLike | TablePolicy", name: str) -> "TablePolicy":
+        if isinstance(policy, TablePolicy):
+            return policy
         return TablePolicy(validation.policy_table(policy, name), name, np.ndim(policy) == 1)
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
 """The settings that every built-in agent has."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from mcframework import validation
 
@@ -17,7 +17,7 @@ DISCOUNT: dict[str, Any] = {"converter": discount}
 
 
 def visit_rule(value: Visits) -> Visits:
-    return validation.option(value, "The agent's visits", ("first", "every"))
+    return validation.option(value, "The agent's visits", get_args(Visits))
 
 
 def starts_rule(value: bool) -> bool:

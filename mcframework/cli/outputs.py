@@ -5,6 +5,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from mcframework.extras import require_extra
+
 
 def check_outputs(outputs: Mapping[str, Path | None], source: Path) -> None:
     """Refuse a path that cannot be written, or that would overwrite something in use.
@@ -42,8 +44,6 @@ def _check_writable(option: str, path: Path) -> None:
 
 
 def _check_picture(path: Path) -> None:
-    from mcframework.frames import require_extra
-
     require_extra("matplotlib", "plot", "--plot")
     from matplotlib.backend_bases import FigureCanvasBase
 

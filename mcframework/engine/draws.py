@@ -41,25 +41,33 @@ C_FUNCTIONS = (
 )
 
 
+def _state_address(bits: int) -> int:
+    """Where a PCG64 bit generator keeps its state and its increment: two pointers further in."""
+    for _ in range(2):
+        bits = ctypes.c_size_t.from_address(bits).value
+    return bits
+
+
 class Draws:
     """The methods of a Generator that compile."""
 
     def __init__(self, rng: "np.random.Generator") -> None:
         self._rng = rng
         self.bits: int = _pointer_in(rng.bit_generator.capsule, b"BitGenerator")
+        self.state = _state_address(self.bits)
         # NumPy's binomial sampler keeps its set-up in a struct of under 256 bytes.
         self._setup = (ctypes.c_int64 * 32)()
         self.setup = ctypes.addressof(self._setup)
 
     def random(self, size: int | None = None) -> Any:
         if size is None:
-            return _uniform(self.bits)
+            return _uniform(self.state)
         return np.array([self.random() for _ in _times(size)])
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         span = float(high) - float(low)
         _require(0 <= span < math.inf)
-        return low + span * _uniform(self.bits)
+        return low + span * _uniform(self.state)
 
     def integers(
         self, low: int, high: int | None = None, size: int | None = None, endpoint: bool = False

@@ -1,12 +1,12 @@
 """The episode loop. This one text is what both engines run."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mcframework.engine import faults
+from mcframework.engine.acting import Options, choose, consider
 from mcframework.engine.workspace import (
     EPISODES,
     PAUSED_LENGTH,
@@ -15,23 +15,7 @@ from mcframework.engine.workspace import (
     STEPS,
     Workspace,
 )
-from mcframework.protocols import (
-    ActionValues,
-    Agent,
-    BoolArray,
-    Episode,
-    FloatArray,
-    HasActionValues,
-    IntArray,
-    Visit,
-)
-from mcframework.records import numbers_in, read_only
-from mcframework.validation import PROBABILITY_TOLERANCE
-
-Choice: TypeAlias = tuple[int, tuple[float, bool, bool, bool]]
-"""An action, and the fields of its `Visit` that follow the reward."""
-
-_LIKELY = 0.4
+from mcframework.protocols import Agent, Episode, HasActionValues, Visit
 
 
 class Limits(NamedTuple):
@@ -42,17 +26,6 @@ class Limits(NamedTuple):
     max_steps: int
     bin_bits: int
     exploring: bool | None
-
-
-class Options(NamedTuple):
-    """The legal actions in a row, the agent's probability of each, and the sum of those before."""
-
-    row: int
-    masked: bool
-    ids: IntArray
-    chances: Sequence[float]
-    below: Sequence[float]
-    first_of_state: bool
 
 
 def run_episodes(
@@ -105,51 +78,6 @@ def _play(
         truncated = bool(cut) or t == limits.max_steps
 
 
-def consider(
-    env: Any,
-    agent: Agent[Any],
-    memory: HasActionValues,
-    work: Workspace,
-    state: object,
-    row: int,
-    mark: int,
-) -> Options:
-    """Ask the agent for its probabilities in a state."""
-    first = bool(work.state_marks[row] != mark)
-    work.state_marks[row] = mark
-    if hasattr(env, "legal_actions"):
-        actions = _legal_actions(env, state, row, memory, work, mark - 1)
-        chances, below = (
-            work.chances[0, 0][: len(actions.ids)],
-            work.chances[0, 1][: len(actions.ids)],
-        )
-        _consult(agent, actions, chances, below)
-        return Options(row, True, actions.ids, numbers_in(chances), numbers_in(below), first)
-    ids, chances, below = work.all_ids[0], work.chances[row, 0], work.chances[row, 1]
-    # Values change only between episodes, so a row's probabilities are needed only once in each.
-    if first:
-        values, counts = read_only(memory.q[row]), read_only(memory.counts[row])
-        _consult(agent, ActionValues(row, ids, values, counts, mark - 1), chances, below)
-    return Options(row, False, ids, numbers_in(chances), numbers_in(below), first)
-
-
-def choose(
-    work: Workspace, options: Options, mark: int, exploring: bool, rng: "np.random.Generator"
-) -> Choice:
-    """Draw an action."""
-    row, masked, ids, chances, _, first_of_state = options
-    choice, forced = _draw(options, work, rng.random()), False
-    if exploring:
-        # Where the uniform choice is also the agent's, the step is a fair sample of the agent.
-        own, choice = choice, int(rng.random() * len(ids))
-        if choice != own:
-            forced, first_of_state, work.state_marks[row] = True, False, 0
-    action = int(ids[choice]) if masked else choice
-    first_of_pair = bool(work.pair_marks[row, action] != mark)
-    work.pair_marks[row, action] = mark
-    return action, (chances[choice], first_of_pair, first_of_state, forced)
-
-
 def reward_of(work: Workspace, length: int) -> float:
     """The total reward of the episode so far."""
     total = 0.0
@@ -186,56 +114,3 @@ def finish(
     work.curve[position, 1] += episode.length
     work.clock[EPISODES] += 1
     work.clock[STEPS] += episode.length
-
-
-def _legal_actions(
-    env: Any, state: object, row: int, memory: HasActionValues, work: Workspace, episode: int
-) -> ActionValues:
-    n = _mark_legal(env, state, row, work.legal[row], work.ids[0])
-    ids, values, counts = work.ids[0][:n], work.values[0][:n], work.counts[0][:n]
-    for i, action in enumerate(ids):
-        values[i], counts[i] = memory.q[row, action], memory.counts[row, action]
-    return ActionValues(row, read_only(ids), read_only(values), read_only(counts), episode)
-
-
-def _mark_legal(env: Any, state: object, row: int, legal: BoolArray, ids: IntArray) -> int:
-    for action in range(len(legal)):
-        legal[action] = False
-    n = 0
-    for action in env.legal_actions(state):
-        if not 0 <= action < len(legal) or legal[action]:
-            raise faults.bad_legal_action(env, row, int(action), len(legal))
-        legal[action], ids[n] = True, action
-        n += 1
-    if n == 0:
-        raise faults.no_legal_action(env, row)
-    return n
-
-
-def _consult(agent: Agent[Any], actions: ActionValues, out: FloatArray, below: FloatArray) -> None:
-    out.fill(math.nan)
-    agent.probabilities(actions, out)
-    total = lowest = 0.0
-    for i, chance in enumerate(numbers_in(out)):
-        below[i] = total
-        total += chance
-        lowest = chance if chance < lowest else lowest
-    if lowest < 0 or not abs(total - 1) <= PROBABILITY_TOLERANCE:
-        raise faults.bad_probabilities(agent, actions.state, out)
-
-
-def _draw(options: Options, work: Workspace, drawn: float) -> int:
-    """The position of the action whose stretch of [0, 1) holds `drawn`."""
-    row, _, _, chances, below, _ = options
-    # Trying a row's likely action first changes no result. It lets the processor take the next
-    # step on that guess, without waiting for the probabilities.
-    choice: int = work.favourites[row]
-    if choice < len(chances) and below[choice] <= drawn < below[choice] + chances[choice]:
-        return choice
-    choice = -1
-    for start in below:
-        choice += start <= drawn
-    if chances[choice] > _LIKELY:
-        work.favourites[row] = choice
-    # Rounding can leave the sum a little under 1, and the last action may be impossible.
-    return choice if drawn < below[choice] + chances[choice] else int(np.argmax(chances))

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from mcframework.engine import faults, loop
+from mcframework.engine import acting, faults, loop
 from mcframework.engine.session import Session
 from mcframework.protocols import Step, Visit
 
@@ -12,7 +12,7 @@ class ManualSession(Session):
     """A session that never steps its environment."""
 
     _length = 0
-    _pending: tuple[int, loop.Choice] | None = None
+    _pending: tuple[int, acting.Choice] | None = None
 
     def act(self, state: object) -> int:
         """Draw the agent's action in `state`."""
@@ -20,7 +20,7 @@ class ManualSession(Session):
             raise RuntimeError("act was called twice in a row. Pass each step to record first.")
         options = self._consider(state)
         exploring = self._limits.exploring is not None and self._length == 0
-        choice = loop.choose(self._python_work, options, self.episodes + 1, exploring, self.rng)
+        choice = acting.choose(self._python_work, options, self.episodes + 1, exploring, self.rng)
         self._pending = options.row, choice
         return choice[0]
 
@@ -47,10 +47,10 @@ class ManualSession(Session):
         self._length = 0
         return True
 
-    def _consider(self, state: object) -> loop.Options:
+    def _consider(self, state: object) -> acting.Options:
         while not 0 <= (row := self._bridge.enter(state)) < len(self._python_work.legal):
             self._grow(row)
         mark = self.episodes + 1
-        return loop.consider(
+        return acting.consider(
             self._bridge, self.agent, self.memory, self._python_work, row, row, mark
         )

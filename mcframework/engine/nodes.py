@@ -73,6 +73,11 @@ def reach(kind: type, wanted: frozenset[str]) -> tuple[frozenset[str], list[tupl
     Overridden methods count only where `super` is used. Only Python can run them, but what they
     change must be known.
     """
+    ours = bytecode.is_ours(kind.__module__)
+    return (_our_reach if ours else _reach)(kind, wanted)
+
+
+def _reach(kind: type, wanted: frozenset[str]) -> tuple[frozenset[str], list[tuple[str, Any]]]:
     found: dict[tuple[str, int], Any] = {}
     spaces, size = [vars(base) for base in kind.__mro__[:-1]], -1
     while size < len(found):
@@ -84,6 +89,9 @@ def reach(kind: type, wanted: frozenset[str]) -> tuple[frozenset[str], list[tupl
                     wanted |= bytecode.names_used(function)
             hidden.update(() if "super" in wanted else space)
     return wanted, [(name, found[name, depth]) for name, depth in sorted(found)]
+
+
+_our_reach = functools.lru_cache(maxsize=1024)(_reach)
 
 
 def too_long(items: Any) -> Node | None:

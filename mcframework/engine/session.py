@@ -14,7 +14,7 @@ from mcframework.engine.draws import Draws
 from mcframework.engine.loop import Limits
 from mcframework.engine.parts import Diverged
 from mcframework.engine.program import Engine, Program
-from mcframework.engine.progress import CURVE_BINS, Progress, arrays_of, bin_bits, overlay
+from mcframework.engine.snapshot import CURVE_BINS, Snapshot, arrays_of, bin_bits, overlay
 from mcframework.engine.workspace import EPISODES, PAUSED_ROW, STEPS
 from mcframework.protocols import Visit
 from mcframework.roles import name_of
@@ -39,7 +39,7 @@ class Session:
         rng: "np.random.Generator",
         max_steps: int,
         engine: Engine,
-        start: Progress | None = None,
+        start: Snapshot | None = None,
     ) -> None:
         self.env, self.agent, self.rng = env, agent, rng
         exploring = True if getattr(agent, "exploring_starts", False) else None
@@ -55,7 +55,7 @@ class Session:
         masked = hasattr(env, "legal_actions")
         self._bridge = (MaskedEnvironmentBridge if masked else EnvironmentBridge)(env, rng, 0)
         self._first_generator = rng.bit_generator.state
-        self._copy, self._bits = start, 0
+        self._latest, self._bits = start, 0
         self._visits, self._python_visits = workspace.visit_buffer(max_steps), dict[int, Visit]()
         self._restore()
 
@@ -71,7 +71,7 @@ class Session:
     def compiled(self) -> dict[str, bool]:
         return self._program.compiled
 
-    def progress(self, *, copy: bool = True) -> tuple[Any, Progress]:
+    def snapshot(self, *, copy: bool = True) -> tuple[Any, Snapshot]:
         """The memory, and the run so far, with tables of the environment's present size."""
         self._open_bin()
         memory, legal, curve = self.memory, self._work.legal, self._work.curve
@@ -82,7 +82,7 @@ class Session:
             overlay(legal, {"": self._work.legal})
         generator = self.rng.bit_generator.state
         arrays = dict(arrays_of(memory))
-        return memory, Progress(arrays, legal, curve, self.episodes, self.steps, generator)
+        return memory, Snapshot(arrays, legal, curve, self.episodes, self.steps, generator)
 
     def run(self, episodes: int | None, steps: int | None) -> Iterator[None]:
         """Go on until either total is reached, pausing often between episodes."""
@@ -109,7 +109,7 @@ class Session:
             now = time.monotonic()
             chunk = max(1, int(chunk * min(8.0, _CHUNK_SECONDS / max(now - began, 1e-6))))
             if now - copied > _COPY_SECONDS and self._bytes <= _COPY_BYTES:
-                self._copy, copied = self.progress()[1], now
+                self._latest, copied = self.snapshot()[1], now
             yield
 
     def _advance(self, run: Callable[[Limits], bool] | None, episodes: int, steps: int) -> None:
@@ -140,7 +140,7 @@ class Session:
         return max(1, n_states), max(1, n_actions)
 
     def _restore(self) -> None:
-        start = self._copy
+        start = self._latest
         self._allocate(*self._size())
         self._bits = bin_bits(start.episodes if start else 0)
         self.rng.bit_generator.state = start.generator if start else self._first_generator
@@ -166,7 +166,7 @@ class Session:
         self._bind()
 
     def _allocate(self, n_states: int, n_actions: int) -> None:
-        self.memory = _checked_memory(self.agent, (n_states, n_actions))
+        self.memory = empty_memory(self.agent, (n_states, n_actions))
         self._bytes = sum(array.nbytes for _, array in arrays_of(self.memory))
         masked = isinstance(self._bridge, MaskedEnvironmentBridge)
         self._work = workspace.create((n_states, n_actions), masked, self._visits)
@@ -187,7 +187,8 @@ def time_limit(env: object, max_steps: int | None) -> int:
     return validation.whole_number(max_steps, "max_steps", 1, LONGEST_EPISODE)
 
 
-def _checked_memory(agent: Any, shape: tuple[int, int]) -> Any:
+def empty_memory(agent: Any, shape: tuple[int, int]) -> Any:
+    """What `agent.initial` gives, which must have tables of this shape."""
     memory = agent.initial(*shape)
     for name, dtype in (("q", np.float64), ("counts", np.int64)):
         array = getattr(memory, name, None)

@@ -21,7 +21,7 @@ from mcframework.engine.bridges import BRIDGES, Bridge, Callback
 from mcframework.engine.draws import CFunction, Draws
 from mcframework.engine.nodes import Node, refused
 from mcframework.engine.parts import Blame, Part
-from mcframework.engine.substitutes import Lookup, Text
+from mcframework.engine.substitutes.objects import Lookup, Text
 from mcframework.engine.twins import as_named_tuple
 from mcframework.records import Records, float_fields, is_named_tuple
 
@@ -42,8 +42,8 @@ _ROLE_NAMES = {
     "estimator": frozenset({"update"}),
     "schedule": frozenset(),
 }
-_TAGS = {list: "list", range: "list", set: "set", frozenset: "set"}
-_STORED = ("array", "initial")
+_TAGS: dict[type, str] = {list: "list", range: "list", set: "set", frozenset: "set"}
+_DTYPES = frozenset(map(np.dtype, (np.int64, np.float64, np.bool_)))
 _RECORDS_METHODS = {name: vars(Records)[name] for name in ("__getitem__", "__setitem__")}
 _HARMLESS = {"__class_getitem__", "__doc__", "__getnewargs__", "__repr__", "__str__"}
 _TUPLE_OPERATORS = {n for n in (*vars(tuple), "__bool__") if n.startswith("__")} - _HARMLESS
@@ -95,7 +95,7 @@ class Survey:
     def data(self, value: object) -> Node:
         """Describe an argument that is not a component."""
         if isinstance(value, Draws):
-            return _draws()._replace(payload=(value.bits, value.setup), source=value)
+            return _draws()._replace(payload=(value.bits, value.setup, value.state), source=value)
         return self.describe(value, frozenset(), "data")
 
     def describe(self, value: Any, wanted: frozenset[str], mode: Mode) -> Node:
@@ -130,10 +130,7 @@ class Survey:
         if is_named_tuple(value) or kind in (tuple, list, set, frozenset, range):
             return self._sequence(value, wanted, mode)
         if kind is Records:
-            children = {
-                name: self.describe(getattr(value, name), wanted, "data") for name in _STORED
-            }
-            return nodes.structure("object", "Records", value, children, _RECORDS_METHODS, ())
+            return self._records(value, wanted)
         if kind is dict:
             self._touch(value)
             return nodes.too_long(value) or self._object(Lookup(value), wanted, mode)
@@ -164,6 +161,16 @@ class Survey:
             return refused(f"it uses the Enum {kind.__name__}; make it an IntEnum")
         return self._object(value, wanted, mode)
 
+    def _records(self, records: Records[Any], wanted: frozenset[str]) -> Node:
+        array, initial = records.array, records.initial
+        kind: Any = type(initial)
+        if bytecode.is_ours(kind.__module__):
+            item = _our_record(initial, kind, array.dtype)
+        else:
+            item = self.describe(initial, wanted, "data")
+        children = {"array": self._array(array, "data"), "initial": item}
+        return nodes.structure("object", "Records", records, children, _RECORDS_METHODS, ())
+
     def _array(self, array: Any, mode: Mode) -> Node:
         dtype = array.dtype
         # A user's own array may be as wide by chance, and resizing it must not recompile.
@@ -171,7 +178,7 @@ class Survey:
         width = self._width if table and array.shape[1:][-1:] == (self._width,) else 0
         if dtype.names and mode == "data":
             return Node(("records", dtype.itemsize, array.ndim, width), array)
-        if dtype not in (np.int64, np.float64, np.bool_) or not array.flags.aligned:
+        if dtype not in _DTYPES or not array.flags.aligned:
             return refused(f"it uses an array of {dtype}; convert it to int64, float64 or bool")
         # A field's array is shared with compiled code, but a global one is copied into it.
         owner = array.base if isinstance(array.base, np.ndarray) else array
@@ -325,6 +332,12 @@ class Survey:
 def _text(value: str) -> Node:
     """All strings have one type, so that they can be compared; the payload tells them apart."""
     return Survey().describe(Text(value), frozenset({"code", "index", "letters"}), "field")
+
+
+@functools.lru_cache(maxsize=256)
+def _our_record(record: object, kind: type, dtype: object) -> Node:
+    """The class and the dtype tell apart records that are equal as tuples."""
+    return Survey().describe(record, frozenset(), "data")
 
 
 @functools.cache

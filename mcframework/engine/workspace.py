@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcframework.engine.progress import CURVE_BINS, overlay
+from mcframework.engine.snapshot import CURVE_BINS, overlay
 from mcframework.protocols import BoolArray, FloatArray, IntArray, Visit
 from mcframework.records import Records, read_only
 

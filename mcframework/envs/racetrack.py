@@ -49,10 +49,19 @@ def _map(text: str | Iterable[str]) -> tuple[str, ...]:
     return rows
 
 
-def _accelerated(velocity: int, action: int) -> int:
+def accelerated(velocity: int, action: int) -> int:
+    """The velocity, `up * SPEEDS + right`, after an action."""
     up = min(max(velocity // SPEEDS + action // 3 - 1, 0), SPEEDS - 1)
     right = min(max(velocity % SPEEDS + action % 3 - 1, 0), SPEEDS - 1)
     return up * SPEEDS + right or velocity
+
+
+def path(velocity: int) -> list[tuple[int, int]]:
+    """The cells that one move passes through, as rows and columns from where it began."""
+    up, right = divmod(velocity, SPEEDS)
+    length = max(up, right)
+    steps = range(1, length + 1)
+    return [(-int(up * t / length + 0.5), int(right * t / length + 0.5)) for t in steps]
 
 
 def _landings(grid: NDArray[np.str_], cells: IntArray) -> IntArray:
@@ -63,14 +72,9 @@ def _landings(grid: NDArray[np.str_], cells: IntArray) -> IntArray:
     rows, columns = cells.T + SPEEDS
     landings = np.empty((len(cells), VELOCITIES), np.int64)
     for velocity in range(VELOCITIES):
-        up, right = divmod(velocity, SPEEDS)
-        length = max(up, right)
         cell = np.arange(len(cells))
-        for t in range(1, length + 1):
-            ahead = numbers[
-                rows - int(up * t / length + 0.5), columns + int(right * t / length + 0.5)
-            ]
-            cell = np.where(cell < 0, cell, ahead)
+        for down, right in path(velocity):
+            cell = np.where(cell < 0, cell, numbers[rows + down, columns + right])
         landings[:, velocity] = np.where(cell < 0, cell, cell * VELOCITIES + velocity)
     return landings
 
@@ -114,7 +118,7 @@ class Racetrack(Frozen):
         on_track = np.isin(grid, ["S", "."])
         cells = np.ascontiguousarray(np.argwhere(on_track))
         table_size(len(cells) * VELOCITIES, 9, "Racetrack")
-        velocities = [[_accelerated(v, action) for action in range(9)] for v in range(VELOCITIES)]
+        velocities = [[accelerated(v, action) for action in range(9)] for v in range(VELOCITIES)]
         self._freeze(
             cells=cells,
             _moves=_landings(grid, cells).take(velocities, axis=1).reshape(-1, 9),

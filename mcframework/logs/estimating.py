@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from mcframework import roles, validation
 from mcframework.agents.fixed import PolicyFunction, TablePolicy
 from mcframework.agents.prediction import OffPolicyPrediction
-from mcframework.agents.scoring import Scorer, verdict
+from mcframework.agents.scoring import Scorer
 from mcframework.agents.uncertainty import summarise
+from mcframework.agents.verdict import verdict
 from mcframework.engine.program import Engine
 from mcframework.estimators import PolynomialStep
 from mcframework.logs.reading import Log, read_log

@@ -1,19 +1,18 @@
-"""From a dataframe to checked arrays. Errors give a row's position in the frame, from 0."""
+"""From a dataframe's rows, in any order, to checked episodes."""
 
-import difflib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from mcframework.agents.fixed import PolicyFunction, TablePolicy, choices
 from mcframework.labels import Listed, Span
+from mcframework.logs.columns import Columns, hashable, numbered
 from mcframework.protocols import BoolArray, FloatArray, IntArray, Labels
 from mcframework.validation import PROBABILITY_TOLERANCE, table_size
 
 _NAME = "evaluate_log's target"
-_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
 class Log(NamedTuple):
@@ -32,100 +31,13 @@ class Log(NamedTuple):
     last_states: IntArray
 
 
-class _Columns:
-    """The frame's columns, by their roles."""
-
-    def __init__(self, frame: Any, names: Mapping[str, str]) -> None:
-        import narwhals as nw
-
-        wrapped: Any = nw.from_native(frame, pass_through=True)
-        if not isinstance(wrapped, nw.DataFrame | nw.LazyFrame):
-            raise TypeError(
-                f"The log is a {type(frame).__name__}. Give a pandas, polars or pyarrow frame."
-            )
-        self._frame = wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
-        self.names = names
-        for role, name in names.items():
-            optional = name in ("truncated", "next_state")
-            near = difflib.get_close_matches(name, [str(c) for c in self._frame.columns], 1, 0.7)
-            # A column that differs only in case or spacing was surely meant, so don't ignore it.
-            meant = [c for c in self._frame.columns if _letters(str(c)) == _letters(name)]
-            if name not in self._frame.columns and (meant or not optional):
-                hint = f" Did you mean {(meant or near)[0]!r}?" if meant or near else ""
-                why = " Without the behaviour's probabilities no estimate is possible."
-                raise ValueError(
-                    f"The log has no column {name!r}, only {self._frame.columns}. Add it, or name "
-                    f'it: {role}="...".{hint}{why if role == "propensity" and not hint else ""}'
-                )
-        if len(self._frame) == 0:
-            raise ValueError("The log has no rows. Give at least one episode.")
-
-    def has(self, role: str) -> bool:
-        return self.names[role] in self._frame.columns
-
-    def require(
-        self, role: str, valid: BoolArray, remedy: str, rows: IntArray | None = None
-    ) -> None:
-        """Name the first row that is not `valid`; `rows` says which rows `valid` is about."""
-        if not valid.all():
-            row = int(np.argmin(valid) if rows is None else rows[np.argmin(valid)])
-            value = self._frame[self.names[role]][row : row + 1].to_list()[0]
-            raise ValueError(
-                f"Row {row} of the log has {value!r} as its {self.names[role]}. {remedy}"
-            )
-
-    def values(self, role: str, rows: IntArray | None = None) -> NDArray[Any]:
-        series = self._frame[self.names[role]]
-        series = series if rows is None else series[rows]
-        self.require(
-            role, ~series.is_null().to_numpy(), "Fill it in, or drop its whole episode.", rows
-        )
-        nested = series.dtype.is_nested()
-        return (
-            np.fromiter(map(_hashable, series.to_list()), object) if nested else series.to_numpy()
-        )
-
-    def numbers(self, role: str, rows: IntArray | None = None) -> NDArray[Any]:
-        values = self.values(role, rows)
-        if values.dtype.kind not in "iuf":
-            values = np.fromiter(map(_number, values.tolist()), np.float64)
-        self.require(role, np.isfinite(values), "Give a finite number.", rows)
-        return values
-
-    def whole(self, role: str, rows: IntArray | None = None, hint: str = "") -> IntArray:
-        values = self.values(role, rows)
-        if values.dtype.kind not in "iu":
-            values = (
-                np.fromiter(map(_number, values.tolist()), np.float64)
-                if values.dtype.kind != "f"
-                else values
-            )
-            self.require(
-                role,
-                (values == values.round()) & (abs(values) < 2**62),
-                f"Give a whole number.{hint}",
-                rows,
-            )
-        return np.ascontiguousarray(values, np.int64)
-
-    def codes(self, role: str) -> IntArray:
-        """Any values, as the numbers from 0."""
-        values = self.values(role)
-        if values.dtype.kind in "iu" and int(values.max()) - int(values.min()) < 4 * len(values):
-            offsets = values.astype(np.int64) - values.min().astype(np.int64)
-            return np.asarray(np.cumsum(np.bincount(offsets) > 0)[offsets] - 1)
-        if values.dtype.kind in "iufMm":
-            return np.unique(values, return_inverse=True)[1]
-        return _numbered(Listed(), values)
-
-
 def read_log(
     frame: object,
     target: ArrayLike | PolicyFunction | Mapping[Any, object],
     names: Mapping[str, str],
 ) -> tuple[Log, TablePolicy, tuple[Labels[object], Labels[object]]]:
     """The log, the target as a table, and what the numbers of states and actions stand for."""
-    columns = _Columns(frame, names)
+    columns = Columns(frame, names)
     order, starts = _order(columns)
     rewards = np.ascontiguousarray(columns.numbers("reward"), np.float64)
     propensities = np.ascontiguousarray(columns.numbers("propensity"), np.float64)
@@ -149,7 +61,7 @@ def read_log(
     return log, policy, labels
 
 
-def _order(columns: _Columns) -> tuple[IntArray, IntArray]:
+def _order(columns: Columns) -> tuple[IntArray, IntArray]:
     """Each row's place follows from its episode and step, so no sorting is needed."""
     episodes, steps = columns.codes("episode"), columns.whole("step")
     first = 1 if steps.min() == 1 else 0
@@ -177,7 +89,7 @@ def _order(columns: _Columns) -> tuple[IntArray, IntArray]:
     return order, starts
 
 
-def _truncated(columns: _Columns, order: IntArray, starts: IntArray) -> BoolArray:
+def _truncated(columns: Columns, order: IntArray, starts: IntArray) -> BoolArray:
     if not columns.has("truncated"):
         return np.zeros(len(starts) - 1, bool)
     flags = columns.values("truncated")
@@ -192,7 +104,7 @@ def _truncated(columns: _Columns, order: IntArray, starts: IntArray) -> BoolArra
 
 
 def _by_number(
-    columns: _Columns, policy: TablePolicy, cut: IntArray
+    columns: Columns, policy: TablePolicy, cut: IntArray
 ) -> tuple[IntArray, IntArray, IntArray]:
     hint = " For other states and actions, give the target as a function or a dictionary."
     n_states, n_actions = policy.table.shape
@@ -213,26 +125,24 @@ def _by_number(
 
 
 def _by_label(
-    columns: _Columns,
+    columns: Columns,
     target: PolicyFunction | Mapping[Any, object],
     cut: IntArray,
     states: Listed[Any],
     actions: Listed[Any],
 ) -> tuple[TablePolicy, IntArray, IntArray, IntArray]:
     rows, taken = (
-        _numbered(states, columns.values("state")),
-        _numbered(actions, columns.values("action")),
+        numbered(states, columns.values("state")),
+        numbered(actions, columns.values("action")),
     )
-    reached = _numbered(states, columns.values("next_state", cut)) if len(cut) else cut
+    reached = numbered(states, columns.values("next_state", cut)) if len(cut) else cut
     if isinstance(target, Mapping):
         known = np.array([state in target for state in states.labels])
         remedy = "The target does not cover it. Add it to the dictionary."
         columns.require("state", known[rows], remedy)
         columns.require("next_state", known[reached], remedy, cut)
     function = target.__getitem__ if isinstance(target, Mapping) else target
-    chosen = [
-        {actions.add(_hashable(a)): p for a, p in choices(function(s))} for s in states.labels
-    ]
+    chosen = [{actions.add(hashable(a)): p for a, p in choices(function(s))} for s in states.labels]
     table_size(len(states), len(actions), "The log")
     table = np.zeros((len(states), len(actions)))
     for row, chances in enumerate(chosen):
@@ -243,26 +153,3 @@ def _by_label(
                 f"{list(chances.values())}. Make them non-negative with sum 1."
             )
     return TablePolicy.create(table, _NAME), rows, taken, reached
-
-
-def _numbered(labels: Listed[Any], values: NDArray[Any]) -> IntArray:
-    items = values.tolist()
-    for label in dict.fromkeys(items):
-        labels.add(label)
-    return np.fromiter(map(labels.numbers.__getitem__, items), np.int64, len(items))
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))
-
-
-def _hashable(value: object) -> object:
-    return tuple(map(_hashable, value)) if isinstance(value, list | tuple | np.ndarray) else value
-
-
-def _number(value: Any) -> float:
-    """NaN for anything that is not a number, which the caller then names."""
-    try:
-        return float(_TRUTH.get(value.strip().lower(), value) if isinstance(value, str) else value)
-    except (TypeError, ValueError):
-        return np.nan

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcframework.engine.parts import Diverged
 from mcframework.engine.program import Engine, Program
-from mcframework.engine.progress import arrays_of, overlay
+from mcframework.engine.snapshot import arrays_of, overlay
 from mcframework.engine.workspace import visit_buffer
 from mcframework.logs.reading import Log
 from mcframework.protocols import Agent, BoolArray, Episode, FloatArray, IntArray, Visit

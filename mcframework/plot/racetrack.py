@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from mcframework.envs.racetrack import SPEEDS, Car, Racetrack
+from mcframework.envs.racetrack import SPEEDS, Car, Racetrack, accelerated, path
 from mcframework.envs.textmap import cell_array
 from mcframework.exact import Solution
 from mcframework.plot import style
@@ -100,14 +100,9 @@ def _drive(
 
 def _exit(env: Racetrack, car: Car, action: int) -> tuple[int, int]:
     """Where the last move leaves the track, which the state that follows it does not tell."""
-    speeds = np.clip(np.add((car.up, car.right), divmod(action, 3)) - 1, 0, SPEEDS - 1)
-    up, right = speeds.tolist() if speeds.any() else (car.up, car.right)
-    row, column, length = car.row, car.column, max(up, right)
-    for t in range(1, length + 1):
-        row, column = (
-            car.row - int(up * t / length + 0.5),
-            car.column + int(right * t / length + 0.5),
-        )
+    row, column = car.row, car.column
+    for down, right in path(accelerated(car.up * SPEEDS + car.right, action)):
+        row, column = car.row + down, car.column + right
         if row < 0 or column == len(env.map[0]) or env.map[row][column] in "#F":
             break
     return row, column

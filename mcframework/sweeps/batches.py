@@ -79,9 +79,8 @@ def _run(
 def _file_name(name: str, seed: int) -> str:
     """A name may hold anything, so the file gets its safe letters and a digest of the whole."""
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
-    return f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:40]}-{digest}-seed{seed}.npz".lstrip(
-        "-"
-    )
+    letters = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
+    return f"{letters}-{digest}-seed{seed}.npz".lstrip("-")
 
 
 def _portable(failure: Failure) -> Failure:

@@ -77,7 +77,7 @@ def sweep(
     Ctrl-C, `Sweep.recover(error)` gives the runs that finished.
 
     Args:
-        env: The task.
+        env: The task, as in `train`.
         agents: The agents, by name.
         seeds: The seeds, or how many, counting from 0.
         episodes: The budget of each run, as in `train`.
@@ -100,7 +100,8 @@ def sweep(
         raise TypeError(f'agents is {agents!r:.80}. Give a dictionary such as {{"name": agent}}.')
     numbered = _seeds(seeds, len(agents))
     folder = None if checkpoint is None else Path(checkpoint).expanduser().resolve()
-    plan = Plan(Budget(episodes, steps), max_steps, engine, folder, checkpoint_seconds)
+    seconds = validation.number(checkpoint_seconds, "checkpoint_seconds", 0)
+    plan = Plan(Budget(episodes, steps), max_steps, engine, folder, seconds)
     # Starting a run of each agent finds bad arguments now, and compiles once for all the workers.
     compiled = {
         name: Job(Session, env, agent, 0, max_steps, engine).session.compiled

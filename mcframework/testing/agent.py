@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mcframework.describing import describe
-from mcframework.engine.progress import arrays_of
+from mcframework.engine.session import empty_memory
+from mcframework.engine.snapshot import arrays_of
 from mcframework.envs.tabular import TabularMDP
 from mcframework.protocols import AnyAgent, Environment
 from mcframework.run import Run
@@ -66,11 +67,7 @@ def check_agent(
 def _check_memory(agent: AnyAgent, env: Environment[Any], hint: str = "") -> None:
     shape = (max(1, env.n_states), max(1, env.n_actions))
     with trying(agent, lambda: f"initial{shape}{hint}"):
-        memory, other = agent.initial(*shape), agent.initial(*shape)
-        for name, dtype in (("q", "float64"), ("counts", "int64")):
-            array = getattr(memory, name, None)
-            if not isinstance(array, np.ndarray) or (array.shape, array.dtype) != (shape, dtype):
-                raise Broken(f"has a memory whose `{name}` is not a {shape} array of {dtype}.")
+        memory, other = empty_memory(agent, shape), empty_memory(agent, shape)
         for (name, a), (_, b) in zip(arrays_of(memory), arrays_of(other), strict=True):
             if a.flags.writeable and np.shares_memory(a, b):
                 raise Broken(f"shares `{name}` between two memories. Make new arrays each time.")

@@ -70,7 +70,7 @@ def check_engines(component: object, env: Environment[Any], agent: AnyAgent) -> 
 
 
 def _arrays(run: Run) -> dict[str, FloatArray]:
-    memory = run._result.progress.memory
+    memory = run._result.snapshot.memory
     return dict(field for path, array in memory.items() for field in _fields(path, array))
 
 

@@ -134,10 +134,35 @@ BYTES = np.array([200, 200], np.uint8)
 SINGLES = np.array([0.1, 0.2], np.float32)
 ZEROS = np.zeros(2, np.int64)
 ROW = np.array([1.0, 1.0, 0.0, 1.0] * 8)
-GOAL = [3, 3]
+GOAL, NOTHING = [3, 3], []
 GRID_STEP = mc.envs.GridWorld.step
 
+
+def tally_from_the_top(t, rng):
+    count = 0 if t < 60 else 2**63 - 2
+    for item in ROW:
+        count += bool(item)
+    return count % 7
+
+
+def indexed_by_itself(t, rng):
+    order = np.array([1, 2, 0, t % 4])
+    order[order] = 3 - t % 3
+    first = order @ np.array([1, 4, 16, 64])
+    order = np.array([1, 2, 3, 0])
+    order[order] = np.array([3, 3, t % 4, 1])
+    return first + 256 * (order @ np.array([1, 4, 16, 64]))
+
+
+def grows_an_axis(t, rng):
+    row = SQUARE[0].copy()
+    row += SQUARE[:1]
+    return row[0]
+
+
 DIVERGES = {
+    "an int and a float in tuples": lambda t, rng: (0, (2**53 + t,)) > (0, (2.0**53,)),
+    "a tally that starts high": tally_from_the_top,
     "overflow": lcg,
     "negative power": lambda t, rng: 2**-t,
     "big power": lambda t, rng: t**12 % 1001,
@@ -159,6 +184,7 @@ REFUSED = {
     "a list changed while reversed": (changes_while_reversing, "reverses a list"),
     "replace that runs code": (lambda t, rng: dataclasses.replace(ORIGIN, x=t).x, "did not make"),
     "a dataclass is no tuple": (lambda t, rng: Point(t) in ((0, 0.0), (1, 0.0)), "as a tuple"),
+    "an empty list is no tuple": (lambda t, rng: NOTHING == (), "list and tuple"),
     "a list is no tuple": (lambda t, rng: (t, t) == GOAL, "tuple and list"),
 }
 RAISES = {
@@ -172,6 +198,8 @@ RAISES = {
     "list index": (lambda t, rng: [1.0, 2.0][t], IndexError),
     "where's lengths": (lambda t, rng: np.where(ROW > 0, ROW[: 32 - t // 60], 0.0)[0], ValueError),
     "letter index": (lambda t, rng: MAP[0][-1 - t] == "#", IndexError),
+    "an axis more, in place": (grows_an_axis, ValueError),
+    "an axis more, in out": (lambda t, rng: np.exp(SQUARE[:1], out=np.zeros(4))[0], ValueError),
     "mask length": (lambda t, rng: ROW[np.ones(32 + t) > 0].sum(), IndexError),
     "choice from a set": (lambda t, rng: rng.choice(ODD), (TypeError, ValueError)),
     "strict zip": (
@@ -237,17 +265,25 @@ def keep(held, values):
     held.append((values * 2.0, 0))
 
 
-def arrays_that_outlive_their_lines(t, rng):
-    results = [scaled(ROW, factor)[0][t % 31] for factor in (2.0, 3.0)]
-    first, second = scaled(ROW, 2.0), scaled(ROW, float(t))
+def arrays_returned(t, rng):
+    earlier = latest = scaled(ROW, 1.0)
+    for factor in range(t % 5):
+        earlier, latest = latest, scaled(ROW, float(factor))
+    return earlier[0][0] + 10 * earlier[1][0] + 100 * latest[0][0]
+
+
+def arrays_in_a_loop(t, rng):
     rolling, earlier = ROW * 1.0, ROW * 2.0
     for i in range(3):
         rolling, earlier = rolling[::-1] * i + np.arange(32), rolling
+    return rolling[t % 32] + earlier[3]
+
+
+def arrays_in_a_list(t, rng):
     held = [(ROW * 1.0, 0)]
-    for i in range(2):
+    for i in range(2 + t):
         keep(held, ROW + i)
-    kept = held[1][0][0] + 10 * held[2][0][0]
-    return sum(results) + first[0][0] + second[1][0] + rolling[t % 32] + earlier[3] + kept
+    return held[1][0][0] + 10 * held[2][0][0]
 
 
 def where(t, rng):
@@ -257,9 +293,13 @@ def where(t, rng):
 
 
 COMPILES = {
-    "arrays that outlive their lines": arrays_that_outlive_their_lines,
+    "arrays that are returned": arrays_returned,
+    "arrays in a loop": arrays_in_a_loop,
+    "arrays in a list": arrays_in_a_list,
     "arrays too large for the stack": lambda t, rng: ((np.arange(5.0 * t) + 1) * 2).sum(),
     "where": where,
+    "an array indexed by itself": indexed_by_itself,
+    "an empty list": lambda t, rng: len(NOTHING) + ((t, t) in NOTHING) + (not NOTHING),
     "bit lengths": lambda t, rng: (t - 9).bit_length() + (1 << t % 63).bit_length(),
     "a letter from the end": lambda t, rng: MAP[0][-1 - t % 3] == "#",
     "the C library's pow": lambda t, rng: 0.99**t + (t + 0.3) ** 2 + (t + 1.1) ** 0.5,
@@ -328,6 +368,20 @@ def test_a_partial_function_keeps_its_arguments_as_a_schedule():
     policy = mc.EpsilonGreedy(functools.partial(lambda high, n: high / (n + 1), 0.9))
     run, _ = agree(mc.envs.GridWorld(), textbook(policy=policy), episodes=20)
     assert run.compiled["agent"]
+
+
+def test_initial_estimates_that_are_equal_but_of_other_types():
+    class Halves:
+        def initial(self):
+            return mc.Mean(0.0, 0.0)
+
+        def update(self, estimate, target, weight):
+            return mc.Mean(target, estimate.n + 0.5)
+
+    agree(Loop(stop=1))
+    run, said = agree(Loop(stop=1), textbook(estimator=Halves()))
+    assert run.estimates["n"].sum() == 1.5
+    assert not said
 
 
 def test_an_overflow_late_in_a_run():

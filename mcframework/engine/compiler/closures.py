@@ -9,15 +9,15 @@ from typing import Any
 from numba.core import ir, ir_utils
 from numba.core.inline_closurecall import inline_closure_call
 
-from mcframework.engine import substitutes
 from mcframework.engine.compiler.kinds import Kind, Object, Refusal
+from mcframework.engine.substitutes import sequences, sorting
 
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _CONSUMERS = (sum, max, min, list, tuple, sorted, any, all)
 _BY_KEY: dict[object, object] = {
-    max: substitutes.largest_by,
-    min: substitutes.smallest_by,
-    sorted: substitutes.ordered_by,
+    max: sorting.largest_by,
+    min: sorting.smallest_by,
+    sorted: sorting.ordered_by,
 }
 
 
@@ -60,7 +60,7 @@ def _check_generator(body: Any, made: Any, draws: bool) -> None:
             if consumer is tuple:
                 # The tuple's length must be known, so pass on what the generator loops over.
                 use.args = [*use.args, made.value.args[0]]
-                callee.value = substitutes.as_long_as
+                callee.value = sequences.as_long_as
             if consumer in _CONSUMERS and not (draws and (consumer in (any, all) or use.kws)):
                 return
     raise Refusal("it uses a generator; write a list comprehension", made.loc.line)
@@ -75,7 +75,7 @@ def _inline_closures(body: Any) -> None:
             callee = _callee(body, getattr(statement, "value", None))
             if _takes_key(callee, statement):
                 i += _respell_key(block, statement, _BY_KEY[callee.value])
-                callee = substitutes.with_key
+                callee = sorting.with_key
             elif not _is_closure(callee):
                 continue
             elif not _is_plain_call(statement.value, callee.code):
@@ -85,7 +85,7 @@ def _inline_closures(body: Any) -> None:
                 )
                 raise Refusal(reason, statement.loc.line)
             added, _ = inline_closure_call(body, names, block, i, callee, work_list=waiting)
-            for own in added.values() if callee is substitutes.with_key else ():
+            for own in added.values() if callee is sorting.with_key else ():
                 for spliced in own.body:
                     spliced.loc = statement.loc
                     getattr(spliced, "value", spliced).loc = statement.loc
@@ -107,7 +107,7 @@ def _drop_keywords(body: Any) -> None:
             if [*named] == ["start"] and callee.value is enumerate:
                 call.args, call.kws = [*call.args, named["start"]], ()
             elif [*named] == ["strict"] and callee.value is zip:
-                check = _insert(block, statement, ir.Const(substitutes.matching, call.loc))
+                check = _insert(block, statement, ir.Const(sequences.matching, call.loc))
                 operands = ([call.args[0], other, named["strict"]] for other in call.args)
                 checked = (ir.Expr.call(check, given, (), call.loc) for given in operands)
                 call.args, call.kws = [_insert(block, statement, c) for c in checked], ()

@@ -7,11 +7,7 @@ from numba.core import ir, types
 
 from mcframework.engine.compiler import subset
 from mcframework.engine.compiler.closures import assignments
-from mcframework.engine.compiler.kinds import (
-    Kind,
-    for_numba,
-    unwrapped,
-)
+from mcframework.engine.compiler.kinds import Kind, for_numba, unwrapped
 from mcframework.engine.compiler.statements import meaning
 
 

@@ -153,12 +153,12 @@ def kind_of(node: Node, owner: object) -> Kind:
     if tag == "records":
         return types.Array(types.Record([], node.key[1], True), node.key[2], "C")
     fields = {name: kind_of(child, owner) for name, child in node.children.items()}
-    if tag in ("list", "set") and len(set(fields.values())) == 1:
-        return (FixedSet if tag == "set" else FixedList)(fields["0"], len(fields))
-    if tag in ("list", "set") and fields:
+    if tag in ("list", "set") and len(set(fields.values())) <= 1:
+        return (FixedSet if tag == "set" else FixedList)(fields.get("0", INT), len(fields))
+    if tag in ("list", "set"):
         reason = "it uses a list whose items differ in type or length; make them alike"
         return Object(Node(("refused", reason, node.key)), {}, owner)
-    if tag in ("tuple", "list", "set"):
+    if tag == "tuple":
         return types.BaseTuple.from_types(list(fields.values()), node.source)
     return Object(node, fields, owner)
 

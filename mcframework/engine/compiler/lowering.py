@@ -10,6 +10,7 @@ from numba.core.typing import signature
 from mcframework.engine import bytecode
 from mcframework.engine.compiler import arithmetic, calls, interrupts, subset
 from mcframework.engine.compiler.kinds import (
+    FLOAT,
     INT,
     MIXED,
     Constant,
@@ -134,6 +135,8 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         kinds = [self.kinds[operand.name] for operand in operands]
         if guard := subset.guard_for(function, kinds):
             self.call(guard, kinds[:2], [self.loadvar(operand.name) for operand in operands[:2]])
+        if function in subset.COMPARISONS and isinstance(kinds[0], types.BaseTuple):
+            self._require_comparable(kinds, [self.loadvar(operand.name) for operand in operands])
         if isinstance(node, ir.Global):
             emit = lambda lower, values: self.constant(node.value)  # noqa: E731
             self._apply(Operation(node.value.kind, emit), [], statement)
@@ -142,6 +145,14 @@ class Lower(lowering.Lower):  # type: ignore[misc]
             self._apply(Operation(self.kinds[source.name], lambda _, v: v[0]), [source], statement)
         else:
             super().lower_inst(statement)
+
+    def _require_comparable(self, kinds: Sequence[Kind], values: Sequence[Value]) -> None:
+        """Inside tuples, Numba compares an int with a float by rounding the int."""
+        if all(isinstance(kind, types.BaseTuple) for kind in kinds):
+            for i, pair in enumerate(zip(*kinds, strict=False)):
+                self._require_comparable(pair, [self.builder.extract_value(v, i) for v in values])
+        elif set(map(plain, kinds)) == {INT, FLOAT}:
+            arithmetic.require_exact(self, values[kinds.index(INT)])
 
     def _sign_failures(self, blocks: Sequence[Any], callee: object) -> None:
         """Make every way out of this statement name the innermost line that a user wrote."""

@@ -10,7 +10,7 @@ import attrs
 from numba.core import types
 
 from mcframework import records
-from mcframework.engine import bytecode, substitutes
+from mcframework.engine import bytecode
 from mcframework.engine.compiler import arithmetic, calls, indexing, primitives, subset
 from mcframework.engine.compiler.kinds import (
     BOOL,
@@ -27,6 +27,7 @@ from mcframework.engine.compiler.kinds import (
     is_scalar,
 )
 from mcframework.engine.nodes import Node
+from mcframework.engine.substitutes import arrays, objects, scalars
 
 _METHODS: dict[object, str] = {
     len: "__len__",
@@ -34,7 +35,7 @@ _METHODS: dict[object, str] = {
     operator.getitem: "__getitem__",
     operator.setitem: "__setitem__",
 }
-_ON_TEXT = {operator.eq: substitutes.same_text, operator.ne: substitutes.other_text}
+_ON_TEXT = {operator.eq: objects.same_text, operator.ne: objects.other_text}
 
 
 def attribute(unit: Any, owner: Kind, name: str) -> Operation | None:
@@ -98,7 +99,7 @@ def apply(
             return calls.function_call(unit, _ON_TEXT[function], kinds, keywords)
     if function in (bool, operator.not_) and len(kinds) == 1 and not isinstance(kinds[0], Object):
         if isinstance(kinds[0], types.Optional):
-            present = substitutes.is_present if function is bool else substitutes.is_absent
+            present = scalars.is_present if function is bool else scalars.is_absent
             return calls.function_call(unit, present, kinds, [])
         return _truth(kinds[0], negate=function is operator.not_)
     if not keywords and all(map(is_scalar, kinds)):
@@ -130,7 +131,7 @@ def _method(
     everything = [owner, *kinds]
     found = apply(unit, function, everything, keywords)
     if found is None:
-        found = calls.function_call(unit, subset.on_array(function), everything, keywords)
+        found = calls.function_call(unit, arrays.on_array(function), everything, keywords)
 
     def unbind(lower: Any, values: Sequence[Value]) -> list[Value]:
         return [lower.builder.extract_value(values[0], [0, 0]), *values[1:]]

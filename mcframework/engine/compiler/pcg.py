@@ -12,16 +12,16 @@ import numpy as np
 from llvmlite import ir as llvm
 
 from mcframework.engine.compiler.kinds import Value
+from mcframework.engine.draws import Draws
 
 _MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 _WORD, _WIDE = llvm.IntType(64), llvm.IntType(128)
 
 
 def emit_uniform(lower: Any, values: Sequence[Value]) -> Value:
-    """The next double of the bit generator at the address `values[0]`."""
+    """The next double from the state at the address `values[0]`."""
     builder = lower.builder
-    handle = builder.inttoptr(values[0], _WORD.as_pointer().as_pointer().as_pointer())
-    words = builder.load(builder.load(handle))
+    words = builder.inttoptr(values[0], _WORD.as_pointer())
     slots = [builder.gep(words, [_WORD(i ^ _low_word())]) for i in range(4)]
     halves = [builder.zext(builder.load(slot), _WIDE) for slot in slots]
     state, increment = (
@@ -40,6 +40,5 @@ def emit_uniform(lower: Any, values: Sequence[Value]) -> Value:
 def _low_word() -> int:
     """Which word of a 128-bit number comes first depends on the compiler that built NumPy."""
     generator = np.random.PCG64(0)
-    address = ctypes.c_void_p.from_address(generator.ctypes.state_address).value
-    words = list((ctypes.c_uint64 * 2).from_address(address or 0))
+    words = list((ctypes.c_uint64 * 2).from_address(Draws(np.random.Generator(generator)).state))
     return words.index(generator.state["state"]["state"] % 2**64)

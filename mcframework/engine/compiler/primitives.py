@@ -7,7 +7,6 @@ from numba.core import cgutils, types
 from numba.cpython.listobj import ListInstance
 
 from mcframework import records
-from mcframework.engine import substitutes
 from mcframework.engine.compiler import indexing
 from mcframework.engine.compiler.kinds import (
     BOOL,
@@ -22,6 +21,7 @@ from mcframework.engine.compiler.kinds import (
     plain,
 )
 from mcframework.engine.compiler.pcg import emit_uniform
+from mcframework.engine.substitutes import sequences
 
 
 def _item_pointer(lower: Any, table: Object, value: Value, index: Value) -> Value:
@@ -133,7 +133,7 @@ PRIMITIVES: dict[object, Callable[[Sequence[Kind], Sequence[str]], Operation]] =
     records.read_only: _read_only,
     records.numbers_in: _read_only,
     records.replace: _replace,
-    substitutes.as_long_as: _as_long_as,
+    sequences.as_long_as: _as_long_as,
 }
 
 

@@ -9,7 +9,7 @@ from mcframework.engine.nodes import Node
 
 
 def with_known_shapes(context: Any, builder: Any, node: Node, kind: Kind, value: Value) -> Value:
-    """`value`, with constants for the strides and the widths that the survey fixed."""
+    """`value`, with constants for its arrays' strides and owners, and for the widths surveyed."""
     if isinstance(kind, types.Array) and kind.layout == "C":
         array = context.make_array(kind)(context, builder, value)
         # The caller holds the array throughout, so nothing need count references to it.

@@ -7,12 +7,7 @@ from typing import Any
 from numba.core import cgutils, ir, types
 
 from mcframework.engine.compiler import calls, operations
-from mcframework.engine.compiler.kinds import (
-    Kind,
-    Library,
-    Operation,
-    Value,
-)
+from mcframework.engine.compiler.kinds import Kind, Library, Operation, Value
 
 
 def meaning(

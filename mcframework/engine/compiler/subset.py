@@ -4,7 +4,6 @@ Each function here gives a substitute written in Python, gives None to use Numba
 refuses. Anything that is not listed is refused.
 """
 
-import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -13,7 +12,6 @@ from typing import Any
 import numpy as np
 from numba.core import types, utils
 
-from mcframework.engine import substitutes as own
 from mcframework.engine.compiler.kinds import (
     BOOL,
     FLOAT,
@@ -30,6 +28,7 @@ from mcframework.engine.compiler.kinds import (
     plain,
     unwrapped,
 )
+from mcframework.engine.substitutes import arrays, scalars, sequences, sorting
 
 Substitute = Callable[..., Any] | None
 
@@ -60,59 +59,63 @@ _NUMBA = _numpy(
     zeros_like"""
 )
 _ON_SEQUENCES: dict[object, Substitute] = {
-    max: own.largest,
-    min: own.smallest,
-    sum: own.total,
-    any: own.any_true,
-    all: own.all_true,
-    list: own.as_list,
-    reversed: own.backwards,
-    sorted: own.in_order,
-    operator.contains: own.contains,
-    np.dot: own.dot,
-    np.average: own.average,
-    np.searchsorted: own.search_sorted,
-    np.ravel_multi_index: own.ravel,
-    operator.matmul: own.dot,
+    max: sequences.largest,
+    min: sequences.smallest,
+    sum: sequences.total,
+    any: sequences.any_true,
+    all: sequences.all_true,
+    list: sequences.as_list,
+    reversed: sequences.backwards,
+    sorted: sorting.in_order,
+    operator.contains: sequences.contains,
+    np.dot: arrays.dot,
+    np.average: arrays.average,
+    np.searchsorted: sorting.search_sorted,
+    np.ravel_multi_index: arrays.ravel,
+    operator.matmul: arrays.dot,
 }
 # Numba has these too, but the substitutes compile faster and need no reference counting.
 _REDUCTIONS: dict[object, Substitute] = {
-    np.sum: own.total,
-    np.mean: own.mean,
-    np.max: own.array_max,
-    np.min: own.array_min,
-    np.amax: own.array_max,
-    np.amin: own.array_min,
-    np.ptp: own.spread,
-    np.argmax: own.array_argmax,
-    np.argmin: own.array_argmin,
+    np.sum: sequences.total,
+    np.mean: arrays.mean,
+    np.max: arrays.array_max,
+    np.min: arrays.array_min,
+    np.amax: arrays.array_max,
+    np.amin: arrays.array_min,
+    np.ptp: arrays.peak_to_peak,
+    np.argmax: arrays.array_argmax,
+    np.argmin: arrays.array_argmin,
 }
 _ON_ARRAYS: dict[object, Substitute] = {
-    abs: own.on_array(np.abs),
-    reversed: own.reversed_view,
-    np.array: own.on_array(np.copy),
-    np.diff: own.on_array(np.diff),
+    abs: arrays.on_array(np.abs),
+    reversed: arrays.reversed_view,
+    np.array: arrays.on_array(np.copy),
+    np.diff: arrays.on_array(np.diff),
 }
 _ON_NUMBERS: dict[object, Substitute] = {
-    divmod: own.quotient_and_remainder,
-    math.log: own.log_in_base,
-    math.factorial: own.factorial,
-    math.comb: own.combinations,
-    math.isclose: own.is_close,
+    divmod: scalars.quotient_and_remainder,
+    math.log: scalars.log_in_base,
+    math.factorial: scalars.factorial,
+    math.comb: scalars.combinations,
+    math.isclose: scalars.is_close,
 }
 _NUMPY_METHODS = "all any argmax argmin argsort clip copy cumsum dot max mean min nonzero prod std"
 ARRAY_METHODS: dict[str, Any] = {
     **{function.__name__: function for function in _numpy(f"{_NUMPY_METHODS} sum var")},
-    "fill": own.fill,
+    "fill": arrays.fill,
     "tolist": list,
 }
-SEQUENCE_METHODS: dict[str, Any] = {"index": own.index, "count": own.count, "copy": list}
+SEQUENCE_METHODS: dict[str, Any] = {
+    "index": sequences.index,
+    "count": sequences.count,
+    "copy": list,
+}
 _OUTLIVES = "it changes data that outlives the call; change a `.copy()` instead"
 _ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "astype")
 _LIST_ATTRIBUTES = ("append", "extend", "pop", "reverse")
 _ARITHMETIC: set[Any] = {operator.add, operator.sub, operator.mul, operator.truediv, operator.neg}
 _ARITHMETIC |= {operator.floordiv, operator.mod, operator.pow}
-_COMPARISONS = {operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt}
+COMPARISONS = {operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt}
 _LOGIC = {operator.and_, operator.or_, operator.xor, operator.invert}
 _IN_PLACE = {
     function: utils.BINOPS_TO_OPERATORS[sign.removesuffix("=")]
@@ -151,33 +154,34 @@ def for_call(function: Any, kinds: Sequence[Kind], keywords: Sequence[str]) -> S
         return _ON_NUMBERS[function]
     if isinstance(first, types.Array) and len(kinds) == 1 and function in _ON_ARRAYS:
         return _ON_ARRAYS[function]
+    if function is operator.contains and isinstance(first, types.RangeType):
+        return sequences.in_range
+    if function is operator.contains and isinstance(first, types.BaseTuple) and len(first) == 0:
+        return sequences.in_nothing
     if function in _ON_SEQUENCES and _is_flat(first):
-        return (
-            own.in_range
-            if isinstance(first, types.RangeType) and function is operator.contains
-            else _ON_SEQUENCES[function]
-        )
+        return _ON_SEQUENCES[function]
     if function in _REDUCTIONS and len(kinds) == 1 and _is_flat(first) and is_scalar(_item(first)):
         return _REDUCTIONS[function]
     if function is tuple and type(first) in (types.Tuple, types.UniTuple):
-        return own.same
+        return sequences.same
     if function is print:
         raise Refusal("it prints; remove the call when you have finished debugging")
     if function is np.argsort:
         if len(kinds) == 1:
             raise Refusal('np.argsort orders ties unpredictably; pass kind="stable"')
-        return own.stable_order
+        return sorting.stable_order
     if function is np.copyto and len(kinds) == 2:
-        return own.copy_into
+        return arrays.copy_into
     if function in _ELEMENTWISE and len(kinds) == function.nin + 1 and [*keywords] in ([], ["out"]):
-        return _into(function)
+        _check_axes(kinds[-1], kinds)
+        return arrays.into(function)
     if isinstance(first, types.Array) and all(map(_is_row_or_number, kinds)):
         if function is np.flatnonzero:
-            return own.positions
+            return arrays.positions
         if function is np.where and len(kinds) == 3 and FLOAT in map(_item, kinds[1:]):
-            return own.either
+            return arrays.either
     if function is np.clip:
-        return own.clip
+        return arrays.clip
     if function in (np.full, np.full_like) and kinds[1:] == [MIXED]:
         raise Refusal("it fills an array with what may be an int or a float; wrap it in float()")
     if function in _NUMBA or (
@@ -185,10 +189,10 @@ def for_call(function: Any, kinds: Sequence[Kind], keywords: Sequence[str]) -> S
     ):
         _check_elementwise(_AS_OPERATORS.get(function), kinds)
         if isinstance(first, types.RangeType):
-            return own.range_array if function in (np.array, np.asarray) else None
+            return arrays.range_array if function in (np.array, np.asarray) else None
         makes = function in (np.array, np.asarray, np.concatenate, np.empty, np.ones, np.zeros)
         listed = isinstance(first, types.List | types.BaseTuple)
-        return on_array(function) if listed and len(kinds) == 1 and not makes else None
+        return arrays.on_array(function) if listed and len(kinds) == 1 and not makes else None
     if function in utils.OPERATORS_TO_BUILTINS:
         return _for_operator(function, kinds)
     raise _outside(f"`{getattr(function, '__name__', function)}` of {_listed(kinds)}")
@@ -200,8 +204,8 @@ def guard_for(function: object, kinds: Sequence[Kind]) -> Substitute:
         return None
     items, index = map(unwrapped, kinds[:2])
     if isinstance(index, types.Array):
-        return own.check_mask if index.dtype == BOOL else own.check_positions
-    return own.check_position if isinstance(items, types.List) and index == INT else None
+        return arrays.check_mask if index.dtype == BOOL else arrays.check_positions
+    return sequences.check_position if isinstance(items, types.List) and index == INT else None
 
 
 def check_value(kind: Kind) -> None:
@@ -232,9 +236,11 @@ def _for_indexing(function: Any, kinds: Sequence[Kind]) -> Substitute:
         if isinstance(items, types.List) and index != INT:
             raise _outside("assigning to a slice of a list")
     if isinstance(items, types.RangeType) and index == INT:
-        return own.range_item
+        return sequences.range_item
     if isinstance(items, types.Array) and isinstance(index, types.List | FixedList):
-        return own.items_at if function is operator.getitem else own.set_items_at
+        return arrays.items_at if function is operator.getitem else arrays.set_items_at
+    if function is operator.setitem and _is_row_of_ints(items) and _is_row_of_ints(index):
+        return arrays.set_ints_at
     parts = index if isinstance(index, types.BaseTuple) else [index]
     simple = all(
         part in (INT, NONE, types.ellipsis) or isinstance(part, types.SliceType) for part in parts
@@ -252,12 +258,15 @@ def _for_operator(function: Any, kinds: Sequence[Kind]) -> Substitute:
     if operation in (operator.is_, operator.is_not) and NONE in kinds:
         return None
     if any(isinstance(kind, types.Array) for kind in kinds):
-        if operation in _ARITHMETIC | _COMPARISONS | _LOGIC:
+        if operation in _ARITHMETIC | COMPARISONS | _LOGIC:
             _check_elementwise(operation, kinds)
             in_place = operation is not function and isinstance(kinds[0], types.Array)
-            return _in_place(operation) if in_place else None
+            if in_place:
+                _check_axes(kinds[0], kinds)
+                return arrays.in_place(operation)
+            return None
     elif all(isinstance(k, types.BaseTuple) and not isinstance(k, FixedList) for k in kinds):
-        if operation in _COMPARISONS or operation is operator.add:
+        if operation in COMPARISONS or operation is operator.add:
             return None
     elif isinstance(kinds[0], types.List) and len(kinds) == 2:
         joins = operation in (operator.add, operator.eq, operator.ne) and kinds[0] == kinds[1]
@@ -274,6 +283,11 @@ def _check_elementwise(operation: object, kinds: Sequence[Kind]) -> None:
         raise Refusal("it raises an array of ints to an int power; make either one a float")
 
 
+def _check_axes(result: Kind, kinds: Sequence[Kind]) -> None:
+    if any(getattr(kind, "ndim", 0) > getattr(result, "ndim", 0) for kind in kinds):
+        raise Refusal("it stores a result in an array with fewer axes; give them the same shape")
+
+
 def _item(kind: Kind) -> Kind:
     return INT if isinstance(kind, types.RangeType) else getattr(kind, "dtype", kind)
 
@@ -288,14 +302,13 @@ def _is_row_or_number(kind: Kind) -> bool:
     return is_scalar(kind) or (isinstance(kind, types.Array) and kind.ndim == 1)
 
 
+def _is_row_of_ints(kind: Kind) -> bool:
+    return isinstance(kind, types.Array) and kind.ndim == 1 and kind.dtype == INT
+
+
 def _listed(kinds: Sequence[Kind]) -> str:
     return " and ".join(map(in_words, kinds)) or "nothing"
 
 
 def _outside(what: str) -> Refusal:
     return Refusal(f"{what} is outside the compiled subset; write it with arithmetic and loops")
-
-
-on_array = functools.cache(own.on_array)
-_into = functools.cache(own.into)
-_in_place = functools.cache(own.in_place)

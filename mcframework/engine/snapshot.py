@@ -13,7 +13,7 @@ CURVE_BINS = 1024
 """The most points in a learning curve. When they are used up, neighbours merge in pairs."""
 
 
-class Progress(NamedTuple):
+class Snapshot(NamedTuple):
     """A run between two episodes.
 
     Attributes:
