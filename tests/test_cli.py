@@ -182,6 +182,21 @@ def test_outputs_are_checked_before_training(error, monkeypatch, options, messag
     assert message in error(f"train map.txt {options}")
 
 
+@pytest.mark.parametrize(
+    ("options", "agent"),
+    [
+        ("", mc.OffPolicyControl(gamma=1)),
+        (
+            "--policy decaying --estimator polynomial --returns retrace",
+            mc.OffPolicyControl(gamma=1),
+        ),
+        ("--agent on-policy", mc.MonteCarloControl(gamma=1)),
+    ],
+)
+def test_the_default_agents_are_the_librarys(data, options, agent):
+    assert data(f"train blackjack {options} {QUICK}")["agent"] == repr(agent)
+
+
 def test_save_resume_and_show(data, error):
     task = "train gridworld --alpha 0.5 --engine python"
     data(f"{task} --gamma 0.8 --seed 3 --episodes 30 --save a.run")

@@ -4,13 +4,14 @@ from argparse import Namespace
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import attrs
-
 import mcframework as mc
 
 
 class Choice(NamedTuple):
-    """A component, with the option that gives its one number and that number's default."""
+    """A component, with the option that gives its one number and that number's default.
+
+    `make` gives None to leave the agent with its own default, which differs between the agents.
+    """
 
     make: Callable[..., Any]
     option: str | None = None
@@ -18,13 +19,13 @@ class Choice(NamedTuple):
 
 
 POLICIES = {
-    "decaying": Choice(lambda: attrs.fields(mc.MonteCarloControl).policy.default),
+    "decaying": Choice(lambda: None),
     "epsilon-greedy": Choice(mc.EpsilonGreedy, "epsilon", 0.1),
     "softmax": Choice(mc.Softmax, "temperature", 1.0),
     "greedy": Choice(mc.Greedy),
 }
 ESTIMATORS = {
-    "polynomial": Choice(mc.PolynomialStep, "power"),
+    "polynomial": Choice(lambda *power: mc.PolynomialStep(*power) if power else None, "power"),
     "constant-alpha": Choice(mc.ConstantAlpha, "alpha", 0.1),
     "sample-average": Choice(mc.SampleAverage),
 }
@@ -48,8 +49,9 @@ def make_agent(
     estimator = _component(
         args, "estimator", ESTIMATORS, "constant-alpha" if textbook else "polynomial"
     )
-    shared = {"gamma": gamma, "estimator": estimator}
-    shared |= {name: v for name in ("visits", "exploring_starts") if (v := getattr(args, name))}
+    shared = _given(
+        gamma=gamma, estimator=estimator, visits=args.visits, exploring_starts=args.exploring_starts
+    )
     corrections = [name for name in ("returns", "lam") if getattr(args, name) is not None]
     if args.agent == "on-policy" and corrections:
         raise ValueError(
@@ -57,9 +59,13 @@ def make_agent(
             "--agent off-policy."
         )
     if args.agent == "on-policy" or (textbook and not args.agent and not corrections):
-        return mc.MonteCarloControl(policy=policy, **shared)
+        return mc.MonteCarloControl(**_given(policy=policy), **shared)
     returns = _component(args, "returns", RETURNS, "retrace")
-    return mc.OffPolicyControl(behaviour=policy, returns=returns, **shared)
+    return mc.OffPolicyControl(**_given(behaviour=policy), returns=returns, **shared)
+
+
+def _given(**settings: object) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _component(args: Namespace, role: str, choices: Mapping[str, Choice], default: str) -> Any:

@@ -2,8 +2,11 @@
 
 import argparse
 from pathlib import Path
+from typing import get_args
 
+from mcframework.agents.settings import Visits
 from mcframework.cli.components import ESTIMATORS, POLICIES, RETURNS
+from mcframework.engine.program import Engine
 
 _EXAMPLES = {
     "train": """\
@@ -85,10 +88,14 @@ def _add_agent(command: argparse.ArgumentParser) -> None:
     add("--temperature", type=float, help="the temperature of softmax (1)")
     add("--estimator", choices=ESTIMATORS, help="how each value is updated")
     add("--alpha", type=float, help="the step of constant-alpha (0.1)")
-    add("--power", type=float, help="the step of polynomial is n to the minus this (0.7)")
+    add(
+        "--power",
+        type=float,
+        help="the step of polynomial is n ** -this (0.7; off-policy 0.65)",
+    )
     add("--returns", choices=RETURNS, help="how off-policy corrects for exploring")
-    add("--lam", type=float, help="the lambda of retrace (0.9)")
-    add("--visits", choices=["first", "every"], help="(first on-policy, every off-policy)")
+    add("--lam", type=float, help="the lambda of retrace (0.8)")
+    add("--visits", choices=get_args(Visits), help="(first on-policy, every off-policy)")
     add(
         "--exploring-starts",
         action="store_const",
@@ -103,7 +110,7 @@ def _add_run(command: argparse.ArgumentParser) -> None:
     add("--steps", type=count, metavar="N", help="the steps to take; with both, the first to end")
     add("--seed", type=int, metavar="N", help="the same seed gives the same run (0)")
     add("--max-steps", type=count, metavar="N", help="cut episodes here (task's limit, or 10,000)")
-    add("--engine", choices=["auto", "compiled", "python"], default="auto", help="(auto)")
+    add("--engine", choices=get_args(Engine), default="auto", help="(auto)")
     add("--save", type=_path, metavar="FILE", help="save the run at the end, or on Ctrl-C")
     add("--resume", type=_path, metavar="FILE", help="go on from a saved run; repeat its options")
     add(
