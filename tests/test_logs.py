@@ -27,6 +27,16 @@ def small(**changes):
     return pd.DataFrame({**columns, "reward": 1.0, "propensity": 0.5} | changes)
 
 
+def test_a_log_is_the_same_however_it_is_batched(monkeypatch):
+    def collect():
+        return mc.collect(mc.envs.GridWorld(), np.full((12, 4), 0.25), episodes=300, seed=0)
+
+    whole = collect()
+    for batch in (1, 1000):
+        monkeypatch.setattr("mcframework.logs.collecting._BATCH", batch)
+        assert collect().equals(whole)
+
+
 def test_one_row():
     result = mc.evaluate_log(small()[:1], [[0.2, 0.8]], gamma=1, returns=mc.OrdinaryIS())
     assert result.value == pytest.approx(0.4)

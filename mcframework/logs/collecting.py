@@ -1,9 +1,11 @@
 """`collect`: a log of a policy's episodes."""
 
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from mcframework import validation
 from mcframework.agents.fixed import PolicyLike, as_policy, in_terms_of, require_size
@@ -98,24 +100,36 @@ def collect(
     task, rng = own_numbering(env), np.random.default_rng(chosen_seed(seed))
     limit = time_limit(task, max_steps)
     recorder = _Recorder(in_terms_of(task, as_policy(policy, "collect's policy")), _BATCH + limit)
-    batches, done, rows = [], 0, 0
-    with progress_bar(total, "episodes") as report:
-        while done < total:
-            session = Session(task, recorder, rng, limit, engine)
-            for _ in session.run(total - done, _BATCH):
-                report(done + session.episodes)
-            batch = columns(session.memory.rows.array[: session.steps])
-            batches.append({name: column.copy() for name, column in batch.items()})
-            done, rows = done + session.episodes, rows + session.steps
-            if rows / done * total > MAX_ROWS:
-                raise ValueError(
-                    f"episodes is {total:,}, which would make a log of about "
-                    f"{rows // done * total:,} rows; the limit is {MAX_ROWS:,}. "
-                    "Record fewer, or lower max_steps."
-                )
-    log = {name: np.concatenate([b.pop(name) for b in batches]) for name in _Row._fields}
+    log = _record(lambda: Session(task, recorder, rng, limit, engine), total)
     if task is not env:
         states, actions = [*task.state_labels.labels, None], task.action_labels.labels
         for name, labels in (("state", states), ("action", actions), ("next_state", states)):
             log[name] = np.fromiter((labels[n] for n in log[name].tolist()), object)
-    return make_frame({"episode": np.cumsum(log["step"] == 0) - 1, **log})
+    episode = np.cumsum(log["step"] == 0)
+    episode -= 1
+    return make_frame({"episode": episode, **log})
+
+
+def _record(new_session: Callable[[], Session], total: int) -> dict[str, NDArray[Any]]:
+    """The columns of `total` episodes, played in batches that each fill one tape."""
+    log = columns(Records(_Row(), (0,)).array)
+    done = rows = 0
+    with progress_bar(total, "episodes") as report:
+        while done < total:
+            session, before = new_session(), rows
+            for _ in session.run(total - done, _BATCH):
+                report(done + session.episodes)
+            done, rows = done + session.episodes, rows + session.steps
+            expected = rows * total // done
+            if expected > MAX_ROWS:
+                raise ValueError(
+                    f"episodes is {total:,}, which would make a log of about {expected:,} rows; "
+                    f"the limit is {MAX_ROWS:,}. Record fewer, or lower max_steps."
+                )
+            for name, batch in columns(session.memory.rows.array[: session.steps]).items():
+                if len(log[name]) < rows:
+                    # Room that is never written takes no memory.
+                    roomy = np.empty(expected + (expected - rows) // 4, batch.dtype)
+                    roomy[:before], log[name] = log[name][:before], roomy
+                log[name][before:rows] = batch
+    return {name: column[:rows] for name, column in log.items()}

@@ -141,6 +141,6 @@ def _fit(
     # Where the last state is unknown, no tail can be added.
     known = log._replace(truncated=log.last_states >= 0)
     replay(
-        agent, memory, known, memory.tails, engine, min(200, 1 + _FITTING_ROWS // len(log.order))
+        agent, memory, known, memory.tails, engine, min(200, 1 + _FITTING_ROWS // len(log.states))
     )
     return memory.q, (policy.table * memory.q[:, : policy.table.shape[1]]).sum(axis=1)

@@ -16,12 +16,11 @@ _NAME = "evaluate_log's target"
 
 
 class Log(NamedTuple):
-    """The steps of episode `e` are the rows `order[starts[e]:starts[e + 1]]`.
+    """The steps of episode `e` are the entries `starts[e]:starts[e + 1]` of the next four arrays.
 
     `truncated` and `last_states` have an entry for each episode; a last state is -1 if unknown.
     """
 
-    order: IntArray
     starts: IntArray
     states: IntArray
     actions: IntArray
@@ -57,7 +56,10 @@ def read_log(
         states, actions, reached = _by_number(columns, policy, cut)
     last_states = np.full(len(truncated), -1)
     last_states[np.flatnonzero(truncated)[: len(reached)]] = reached
-    log = Log(order, starts, states, actions, rewards, propensities, truncated, last_states)
+    # Gathering whole columns overlaps the waits for memory, which going row by row would not.
+    rows = slice(None) if (order[1:] > order[:-1]).all() else order
+    states, actions = states[rows], actions[rows]
+    log = Log(starts, states, actions, rewards[rows], propensities[rows], truncated, last_states)
     return log, policy, labels
 
 

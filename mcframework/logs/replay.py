@@ -30,17 +30,9 @@ def _show(
         reached[0], start = number, int(log.starts[number])
         length = int(log.starts[number + 1]) - start
         for t in range(length):
-            row = log.order[start + t]
-            state, action = int(log.states[row]), int(log.actions[row])
-            visits[t] = Visit(
-                state,
-                action,
-                float(log.rewards[row]),
-                float(log.propensities[row]),
-                True,
-                True,
-                False,
-            )
+            state, action = int(log.states[start + t]), int(log.actions[start + t])
+            reward, chance = float(log.rewards[start + t]), float(log.propensities[start + t])
+            visits[t] = Visit(state, action, reward, chance, True, True, False)
         last = int(log.last_states[number])
         tail = float(tails[last]) if last >= 0 else 0.0
         agent.learn(
@@ -56,14 +48,10 @@ def replay(
     reached, legal = np.zeros(1, np.int64), np.ones(memory.q.shape, bool)
     # A dataframe's arrays may or may not be writable, which would make two types of one.
     data = (memory, Log._make(map(read_only, log)), tails, visits, legal, reached)
-    edges = [
-        *np.unique(np.searchsorted(log.starts, np.arange(0, len(log.order), _CHUNK_ROWS))).tolist(),
-        len(log.truncated),
-    ]
-    program, before = (
-        Program(_show, {"agent": agent}, engine),
-        {n: a.copy() for n, a in arrays_of(memory)},
-    )
+    firsts = np.searchsorted(log.starts, np.arange(0, len(log.states), _CHUNK_ROWS))
+    edges = [*np.unique(firsts).tolist(), len(log.truncated)]
+    program = Program(_show, {"agent": agent}, engine)
+    before = {name: array.copy() for name, array in arrays_of(memory)}
     while True:
         compiled = program.bind((*data, (0, 0)), legal.shape[1])
         try:

@@ -18,9 +18,9 @@ def unsupported_pair(log: Log, target: FloatArray) -> tuple[int, int] | None:
     if not missed.any():
         return None
     # The target reaches a step if it could have taken every earlier step of the episode.
-    departs = target.ravel()[pairs[log.order]] == 0
+    departs = target.ravel()[pairs] == 0
     departures = departs.cumsum() - departs
     reached = departures == np.repeat(departures[log.starts[:-1]], np.diff(log.starts))
-    states = log.states[log.order][reached]
+    states = log.states[reached]
     states = states[missed.any(axis=1)[states]]
     return (int(states[0]), int(missed[states[0]].argmax())) if len(states) else None

@@ -89,12 +89,17 @@ def train_simulator(n_states):
     return seconds(lambda: work(5 * n_states), 1)
 
 
-def evaluate_rows(rows):
+def evaluate_rows(rows, shuffled=False):
     env = tasks.random_model(100, 4, 5)
     log = mc.collect(env, tasks.uniform(env), episodes=rows // 5, seed=0)
-    log, target = log.sample(frac=1, random_state=0), np.full((100, 4), [0.3, 0.2, 0.25, 0.25])
+    log = log.sample(frac=1, random_state=0) if shuffled else log
+    target = np.full((100, 4), [0.3, 0.2, 0.25, 0.25])
     mc.evaluate_log(log[log["episode"] < 99], target, gamma=GAMMA)
     return seconds(lambda: mc.evaluate_log(log, target, gamma=GAMMA), 1)
+
+
+def evaluate_shuffled_rows(rows):
+    return evaluate_rows(rows, shuffled=True)
 
 
 def collect_rows(rows):
@@ -122,11 +127,15 @@ def scale():
         ("`train`, 1M steps, actions", train_actions, 1000),
         ("`train`, Simulator, states (5 steps each)", train_simulator, 1_000_000),
         ("`collect`, rows", collect_rows, 10_000_000),
-        ("`evaluate_log`, shuffled rows", evaluate_rows, 10_000_000),
+        ("`evaluate_log`, rows in order", evaluate_rows, 10_000_000),
+        ("`evaluate_log`, shuffled rows", evaluate_shuffled_rows, 10_000_000),
         ("`save` and `load`, states", save_and_load, 1_000_000),
     ):
-        # The first process may have to compile, which would count towards its memory.
-        _, small, large = (in_fresh_process(function, n) for n in (size // 100, size // 10, size))
+        # A first process may have to compile, which would count towards its memory.
+        in_fresh_process(function, size // 100)
+        small, large = (
+            min(in_fresh_process(function, n) for _ in range(3)) for n in (size // 10, size)
+        )
         yield name, size, *large, *np.divide(large, small)
 
 
