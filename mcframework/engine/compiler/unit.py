@@ -39,8 +39,17 @@ def build(
             entry = unit.function(function, tuple(kind_of(node, unit) for node in arguments))
             return unit.finish(entry, release_lock)
         except Exception as error:
+            _raise_accident(error)
             refusal = unit.located(error, function)
             return Blame(*unit.place(*refusal.place or (None, 0)), refusal.reason)
+
+
+def _raise_accident(error: BaseException | None) -> None:
+    """A refusal is cached, so a passing fault of the machine must not be taken for one."""
+    while error is not None:
+        if isinstance(error, ImportError | MemoryError | OSError):
+            raise error from None
+        error = error.__cause__
 
 
 class Unit:
