@@ -154,6 +154,14 @@ def indexed_by_itself(t, rng):
     return first + 256 * (order @ np.array([1, 4, 16, 64]))
 
 
+def ints_at_positions(t, rng):
+    tally = np.arange(4)
+    tally[np.array([-1, t % 4, 0])] = np.array([t, 5, 7])
+    tally[np.array([t % 3])] = 2
+    tally[np.array([1, 2])] += 1
+    return tally @ np.array([1, 100, 10_000, 1_000_000])
+
+
 def grows_an_axis(t, rng):
     row = SQUARE[0].copy()
     row += SQUARE[:1]
@@ -161,6 +169,7 @@ def grows_an_axis(t, rng):
 
 
 DIVERGES = {
+    "an array indexed by itself": indexed_by_itself,
     "an int and a float in tuples": lambda t, rng: (0, (2**53 + t,)) > (0, (2.0**53,)),
     "a tally that starts high": tally_from_the_top,
     "overflow": lcg,
@@ -298,7 +307,7 @@ COMPILES = {
     "arrays in a list": arrays_in_a_list,
     "arrays too large for the stack": lambda t, rng: ((np.arange(5.0 * t) + 1) * 2).sum(),
     "where": where,
-    "an array indexed by itself": indexed_by_itself,
+    "ints stored at positions": ints_at_positions,
     "an empty list": lambda t, rng: len(NOTHING) + ((t, t) in NOTHING) + (not NOTHING),
     "bit lengths": lambda t, rng: (t - 9).bit_length() + (1 << t % 63).bit_length(),
     "a letter from the end": lambda t, rng: MAP[0][-1 - t % 3] == "#",

@@ -22,10 +22,12 @@ def set_items_at(array: Any, positions: Any, value: Any) -> None:
 
 
 def set_ints_at(array: Any, positions: Any, value: Any) -> None:
-    """The positions may be the very ints that are being written, so they are read first."""
+    """Where the writing changes the positions, the result depends on NumPy's version."""
     values = np.empty(len(positions), np.int64)
     values[:] = value
     for i, position in enumerate(positions.copy()):
+        if position != positions[i]:
+            raise ValueError
         array[position + len(array) if position < 0 else position] = values[i]
 
 
