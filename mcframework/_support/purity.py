@@ -2,7 +2,6 @@
 
 import builtins
 import collections
-import dis
 import enum
 import functools
 import types
@@ -10,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from mcframework._support import bytecode
 
 _MOST_FUNCTIONS = 200
 _ATOMS = (int, float, str, bytes, range, types.NoneType, np.generic, np.ufunc, enum.Enum)
@@ -21,11 +22,9 @@ _HARMLESS = {id(getattr(builtins, name)) for name in _BUILT_INS.split()}
 _HARMLESS |= {id(getattr(np, name)) for name in _NUMPY.split()}
 _OPERATORS = "__call__ __contains__ __getattr__ __getattribute__ __getitem__ __iter__ __next__"
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
-# Instructions and names. The first kind may change anything; the second, containers and arrays.
-_REBINDS = {"STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL", "IMPORT_NAME", "nonlocal"}
-_CHANGES = """STORE_SUBSCR STORE_SLICE DELETE_SUBSCR += __delitem__ __setitem__ add append at clear
-    difference_update discard extend fill insert intersection_update out partition pop popitem put
-    remove resize reverse setdefault sort symmetric_difference_update update"""
+_CHANGES = """__delitem__ __setitem__ add append at clear difference_update discard extend fill
+    insert intersection_update out partition pop popitem put remove resize reverse setdefault sort
+    symmetric_difference_update update"""
 
 
 class Reach(NamedTuple):
@@ -42,15 +41,16 @@ def reach(roots: Iterable[object], methods: Iterable[str] = ()) -> Reach:
     names, waiting = {*_OPERATORS.split(), *methods}, collections.deque(roots)
     seen: dict[int, object] = {}
     objects: list[tuple[object, set[str]]] = []
-    understood, changeable, functions = True, False, 0
-    while waiting and functions < _MOST_FUNCTIONS:
+    codes: list[types.CodeType] = []
+    understood, changeable = True, False
+    while waiting and len(codes) < _MOST_FUNCTIONS:
         value: Any = waiting.popleft()
         kind = type(value)
         if id(value) in seen or _is_harmless(value):
             pass
         elif kind is types.FunctionType:
-            functions += 1
-            names |= _scan(value.__code__)[0]
+            codes.append(value.__code__)
+            names |= bytecode.uses(value.__code__).names
             waiting += _read_by(value)
         elif kind in (tuple, frozenset, list, set, dict):
             changeable |= kind not in (tuple, frozenset)
@@ -77,8 +77,10 @@ def reach(roots: Iterable[object], methods: Iterable[str] = ()) -> Reach:
             if new := names - asked:
                 asked |= new
                 waiting += _members(each, new)
-    writes = names & _REBINDS or (changeable and names.intersection(_CHANGES.split()))
-    return Reach(names, bool(writes), understood and not waiting and not writes)
+    writes = any(each.rebound or each.stored or each.imported for each in map(bytecode.uses, codes))
+    if changeable:
+        writes |= not names.isdisjoint(_CHANGES.split()) or any(map(_may_change_containers, codes))
+    return Reach(names, writes, understood and not waiting and not writes)
 
 
 def _is_harmless(value: object) -> bool:
@@ -104,13 +106,9 @@ def _members(value: Any, names: set[str]) -> Iterator[object]:
 def _read_by(function: types.FunctionType) -> Iterator[object]:
     """Its defaults, and the globals and closure variables that it reads, past any modules."""
     yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    for name, *attributes in _scan(function.__code__)[1]:
-        try:
-            shared = function.__globals__.get(name, getattr(builtins, name, None))
-            value = cells[name].cell_contents if name in cells else shared
-        except ValueError:
-            continue
+    known = dict(bytecode.references(function))
+    for name, *attributes in bytecode.uses(function.__code__).chains:
+        value = known.get(name, getattr(builtins, name, None))
         for attribute in attributes:
             if isinstance(value, types.ModuleType):
                 value = getattr(value, attribute, None)
@@ -118,25 +116,13 @@ def _read_by(function: types.FunctionType) -> Iterator[object]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _scan(code: types.CodeType) -> tuple[set[str], list[list[str]]]:
-    """The names and instructions in some code, and each outer variable with its attributes."""
-    words, chains, chain = set(code.co_names), list[list[str]](), list[str]()
-    for op in dis.get_instructions(code):
-        outer = op.opname.endswith("_DEREF") and op.argval in code.co_freevars
-        words.add("nonlocal" if outer and not op.opname.startswith("LOAD") else op.opname)
-        if op.opname == "BINARY_OP" and op.argrepr.endswith("="):
-            words.add("+=")
-        if outer or op.opname == "LOAD_GLOBAL":
-            chains.append(chain := [op.argval])
-        elif op.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            chain.append(op.argval)
-        else:
-            chain = []
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            inner_words, inner_chains = _scan(constant)
-            words |= inner_words
-            chains += [each for each in inner_chains if each[0] not in code.co_cellvars]
-        elif isinstance(constant, tuple) and "out" in constant:
-            words.add("out")
-    return words, chains
+def _may_change_containers(code: types.CodeType) -> bool:
+    """Whether it assigns to an item, has an operator such as `+=`, or passes `out=`."""
+    for inner in bytecode.nested(code):
+        if any(isinstance(names, tuple) and "out" in names for names in inner.co_consts):
+            return True
+        for step in bytecode.instructions(inner):
+            in_place = step.opname == "BINARY_OP" and step.argrepr.endswith("=")
+            if in_place or step.opname in ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"):
+                return True
+    return False
