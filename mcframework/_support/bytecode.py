@@ -41,7 +41,8 @@ def uses(code: CodeType) -> Uses:
                 chain.append(name)
                 continue
             chain = []
-            if operation in ("LOAD_GLOBAL", "LOAD_NAME"):
+            # Every class body begins by reading `__name__`, which is not the code's own doing.
+            if operation == "LOAD_GLOBAL" or (operation == "LOAD_NAME" and name != "__name__"):
                 found.globals.append(name)
                 found.chains.append(chain := [name])
             elif operation == "LOAD_DEREF" and name in code.co_freevars:
