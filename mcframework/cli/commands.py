@@ -101,7 +101,7 @@ def _check_resume(past: mc.Run[object], args: Namespace, env: object, agent: obj
         # Another release may give the same task other fields, and then nothing can be told.
         texts = (past.settings["environment"], describe(env))
         fields = [re.findall(r"\w+=", text) for text in texts]
-        if past._identity.release == identity.release() or fields[0] == fields[1]:
+        if past._identity.comparable or fields[0] == fields[1]:
             raise ValueError(f"{change} Repeat the task and its options.")
         console.tell("warning", f"{change} It is from another release, so it goes on unchecked.")
     if _differs(past, "agent", agent):
@@ -113,7 +113,7 @@ def _check_resume(past: mc.Run[object], args: Namespace, env: object, agent: obj
 
 def _differs(past: mc.Run[object], role: str, component: object) -> bool:
     known = past._identity.fingerprints.get(role)
-    if known and past._identity.release == identity.release():
+    if known and past._identity.comparable:
         return identity.fingerprints_of({role: component})[0].get(role) not in known
     return describe(component) not in spellings(without_digests(past.settings[role]))
 

@@ -21,7 +21,7 @@ from mcframework.protocols import Environment, Return
 from mcframework.returns import WeightedIS
 from mcframework.statistics.differences import Difference, Scored
 from mcframework.statistics.intervals import INFINITE
-from mcframework.training.job import chosen_seed
+from mcframework.training.setup import chosen_seed
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -21,7 +21,7 @@ from mcframework.protocols import Environment, FloatArray, Policy
 from mcframework.statistics.intervals import MeanReturn, mean_return, score_sides
 from mcframework.statistics.rewards import EMPTY, Outlook, Range, outlook
 from mcframework.statistics.standard_errors import summarise, without_model
-from mcframework.training.job import Job
+from mcframework.training.setup import Setup
 
 State = TypeVar("State")
 
@@ -153,12 +153,13 @@ class Trial:
         self._gamma, self._horizon = validation.number(gamma, "gamma", 0, 1), horizon
         scorer = Scorer(as_policy(policy, name), self._gamma, kept=_BATCH, horizon=horizon or 0)
         kind = _PairedSession if paired else Session
-        job = Job(kind, env, scorer, seed, horizon or max_steps, engine, start=start)
-        self.session, self._seed, self._given = job.session, job.seed, (scorer.policy, env)
+        setup = Setup(env, seed, horizon or max_steps, start)
+        self.session = setup.session(kind, scorer, engine)
+        self._seed, self._given = setup.seed, (scorer.policy, env)
         bound = self.session.agent.policy
         self._table = bound.table if isinstance(bound, TablePolicy) else None
-        self._modelled: Any = job.modelled
-        self._ahead = outlook(job.modelled, self._table)
+        self._modelled: Any = setup.modelled
+        self._ahead = outlook(setup.modelled, self._table)
         self._returns: list[FloatArray] = []
 
     def play(self, goal: int) -> MeanReturn:

@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from mcframework._support import origins
 from mcframework._support.objects import attributes_of, written_in_python
-from mcframework.engine.inspection import bytecode
 from mcframework.results.fingerprint import is_fixed
 
 # Anything larger is shared, because copying it would be most of a short run.
@@ -29,7 +29,7 @@ def copy_of(value: Any, depth: int = _DEPTH) -> Any:
             return {name: copy_of(item, 0) for name, item in value.items()}
         return value.copy()
     # Our own agents never change, but may hold a user's policy that does.
-    ours = bytecode.is_ours(kind.__module__) and attrs.has(kind) and not hasattr(kind, "step")
+    ours = origins.is_ours(kind) and attrs.has(kind) and not hasattr(kind, "step")
     if depth == 0 or not ((ours and not is_fixed(value)) or _is_plain_object(kind)):
         return value
     copy, attributes = object.__new__(kind), attributes_of(value)
@@ -63,6 +63,5 @@ def unchanged(value: Any, copy: Any) -> bool:
 
 def _is_plain_object(kind: type) -> bool:
     # A copy with a `__del__` would close what the original still uses.
-    theirs = not (bytecode.is_ours(kind.__module__) or bytecode.is_library_class(kind))
     special = hasattr(kind, "__del__") or type(kind).__module__ == "enum"
-    return theirs and not special and written_in_python(kind)
+    return origins.is_users(kind) and not special and written_in_python(kind)

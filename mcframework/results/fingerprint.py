@@ -1,18 +1,16 @@
 """A digest of all the code and data that a component can reach, the same in every process."""
 
 import copyreg
-import dis
 import enum
 import functools
 import gc
 import hashlib
 import importlib.util
-import itertools
 import random
 import sys
-import sysconfig
 import threading
 import types
+import warnings
 import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,8 +19,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from mcframework._support import bytecode, origins
 from mcframework._support.objects import BUILT_IN_C, attributes_of, written_in_python
-from mcframework.engine.inspection import bytecode
 from mcframework.envs.frozen import Frozen
 from mcframework.envs.gym.stepped import GymEnvironment
 from mcframework.results.episode_state import lasting_attributes
@@ -56,7 +54,7 @@ def is_fixed(value: object) -> bool:
         return value.base is None and not value.flags.writeable and not value.dtype.hasobject
     if kind is tuple:
         return all(map(is_fixed, value))  # type: ignore[call-overload]
-    if attrs.has(kind) and bytecode.is_ours(kind.__module__):
+    if attrs.has(kind) and origins.is_ours(kind):
         fields = (getattr(value, field.name) for field in attrs.fields(kind))
         return isinstance(value, Frozen) or all(map(is_fixed, fields))
     return kind in _PLAIN
@@ -135,12 +133,12 @@ class _Reader:
 
     def _instance(self, value: Any) -> Iterator[object]:
         yield (kind := type(value))
-        ours = bytecode.is_ours(str(kind.__module__))
+        ours = origins.is_ours(kind)
         if ours and hasattr(kind, "_content"):
             yield value._content()
         elif self._is_library_class(kind) and not ours:
             # Numba's decorators pickle an identifier that is new in each process.
-            by_numba = str(kind.__module__).startswith("numba.") and hasattr(value, "__wrapped__")
+            by_numba = origins.home(kind).startswith("numba.") and hasattr(value, "__wrapped__")
             yield value.__wrapped__ if by_numba else _pickled(value)
         else:
             # A user's own `__getstate__` may leave things out, as Gymnasium's EzPickle does.
@@ -151,8 +149,8 @@ class _Reader:
                 yield _pickled(value)
 
     def _is_library_class(self, kind: type) -> bool:
-        home = str(kind.__module__)
-        if not bytecode.is_ours(home) and hasattr(kind, "reset") and hasattr(kind, "step"):
+        home = origins.home(kind)
+        if not origins.is_ours(home) and hasattr(kind, "reset") and hasattr(kind, "step"):
             # An installed task is read like the user's own, who may have changed its constants.
             self._task_modules.add(home)
         found = getattr(sys.modules.get(home), kind.__name__, None) is kind
@@ -161,7 +159,7 @@ class _Reader:
 
     def _class(self, kind: type) -> Iterable[object]:
         if self._is_library_class(kind):
-            return _library(str(kind.__module__)), kind.__qualname__
+            return _library(origins.home(kind)), kind.__qualname__
         members = {
             name: member
             for name, member in vars(kind).items()
@@ -171,20 +169,19 @@ class _Reader:
         return kind.__name__, type(kind), kind.__bases__, dict(sorted(members.items()))
 
     def _function(self, function: types.FunctionType) -> Iterator[object]:
-        home, code = bytecode.module_of(function), function.__code__
-        read, global_names = dict(bytecode.references(function)), bytecode.facts(code).global_names
+        home, code = origins.home(function), function.__code__
+        read, uses = dict(bytecode.references(function)), bytecode.uses(code)
         if (library := _library(home)) and home not in self._task_modules:
             yield library, code.co_qualname
             yield [read.get(name) for name in code.co_freevars], vars(function).get("__wrapped__")
             return
-        if hiding := _HIDING.intersection(global_names).difference(read):
+        if hiding := _HIDING.intersection(uses.globals).difference(read):
             raise Unreadable(f"a call of {min(hiding)} in {function.__qualname__}")
-        steps = [step for each in bytecode.nested(code) for step in dis.get_instructions(each)]
-        steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
         for name, value in read.items():
-            if name in global_names and isinstance(value, types.ModuleType):
-                read[name] = _used_of(value, name, steps)
+            if name in uses.globals and isinstance(value, types.ModuleType):
+                read[name] = _used_of(value, [chain for chain in uses.chains if chain[0] == name])
         yield from (code, read, _named(vars(function)))
+        steps = [step for each in bytecode.nested(code) for step in bytecode.instructions(each)]
         for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":
                 yield _imported(step.argval, function.__globals__, names.argval, level.argval)
@@ -202,58 +199,47 @@ def _named(namespace: dict[str, Any]) -> dict[str, Any]:
     return {name: namespace[name] for name in sorted(namespace) if not name.startswith("__")}
 
 
-def _used_of(module: types.ModuleType, name: str, steps: list[dis.Instruction]) -> object:
+def _used_of(module: types.ModuleType, chains: list[list[str]]) -> object:
     """The attributes that code takes from a user's module, or all of it if it is passed around."""
-    uses = [
-        after
-        for step, after in itertools.pairwise(steps)
-        if (step.opname, step.argval) == ("LOAD_GLOBAL", name)
-    ]
-    if any(use.opname not in ("LOAD_ATTR", "LOAD_METHOD") for use in uses):
+    if any(len(chain) == 1 for chain in chains):
         return module
-    taken = {(module.__name__, use.argval) for use in uses}
+    taken = {(module.__name__, chain[1]) for chain in chains}
     if hiding := taken & _FINDING_MODULES:
         raise Unreadable(f"a use of {'.'.join(min(hiding))}")
     if _library(module.__name__):
         return (module, sys.argv[1:]) if ("sys", "argv") in taken else module
-    return [getattr(module, use.argval, None) for use in uses]
+    return [getattr(module, chain[1], None) for chain in chains]
 
 
 def _imported(name: str, namespace: dict[str, Any], names: Any, level: int) -> object:
     """The user's module that a function imports when it runs. A library is not loaded for this."""
     root = (namespace["__package__"] if level else name).partition(".")[0]
     if root in sys.modules:
-        if _library(root):
-            return name
-    elif (spec := importlib.util.find_spec(root)) is None or _is_installed(spec.origin or ""):
-        return name
-    return __import__(name, namespace, None, names or (), level)
+        library = _library(root) is not None
+    else:
+        spec = importlib.util.find_spec(root)
+        library = spec is None or origins.is_installed_file(spec.origin or "")
+    return name if library else __import__(name, namespace, None, names or (), level)
 
 
 def _library(name: str) -> str | None:
     """What stands for a module's code if it is installed or built. None for one that is read."""
-    if bytecode.is_ours(name):
+    if origins.is_ours(name):
         return "mcframework"
-    module = sys.modules.get(name)
-    origin = getattr(getattr(module, "__spec__", None), "origin", None) or ""
-    if name == "__main__" or not (_is_installed(origin) or origin.endswith((".so", ".pyd"))):
+    file = origins.file_of(name)
+    if name == "__main__" or not (origins.is_installed(name) or file.endswith((".so", ".pyd"))):
         return None
-    version = getattr(sys.modules.get(name.partition(".")[0]), "__version__", "")
-    return f"{name} {version} {_file_digest(origin)}"
+    return f"{name} {_build(sys.modules.get(name.partition('.')[0]), file)}"
 
 
 @functools.cache
-def _is_installed(origin: str) -> bool:
-    path = Path(origin)
-    packaged = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    standard = path.is_relative_to(sysconfig.get_path("stdlib")) or path.parent.name == "DLLs"
-    return packaged or standard or origin in ("built-in", "frozen")
-
-
-@functools.cache
-def _file_digest(origin: str) -> str:
-    """A module may be edited and built or installed again under the same version."""
-    return hashlib.sha256(Path(origin).read_bytes()).hexdigest() if Path(origin).is_file() else ""
+def _build(package: types.ModuleType | None, file: str) -> str:
+    """A version, and a digest, since a module may be edited and installed again under it."""
+    # Python 3.15's own modules, and some packages, warn when they are asked.
+    with warnings.catch_warnings(action="ignore"):
+        version = getattr(package, "__version__", "")
+    digest = hashlib.sha256(Path(file).read_bytes()).hexdigest() if Path(file).is_file() else ""
+    return f"{version} {digest}"
 
 
 def _seeded_by_the_system(value: object) -> bool:

@@ -1,6 +1,7 @@
 """What a run records of where it came from, so that no other call takes it for its own."""
 
 import functools
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -29,10 +30,27 @@ class Identity(NamedTuple):
     origins: Sequence[str] = ()
     steps: int | None = None
 
+    @property
+    def comparable(self) -> bool:
+        """Whether its fingerprints were made as they are now. A patch release must keep them."""
+        then, now = (re.sub(r"\.\d+(?=, Python)", "", text) for text in (self.release, release()))
+        return then == now
+
+    def knowing(self, components: Mapping[str, object]) -> "Identity":
+        """The same, with the fingerprints that these components have now."""
+        return self.extended(fingerprints_of(components)[0])
+
+    def extended(self, fingerprints: Mapping[str, str]) -> "Identity":
+        """The same, with these fingerprints too."""
+        known = dict(self.fingerprints)
+        for role, digest in fingerprints.items():
+            known[role] = list(dict.fromkeys([*known.get(role, ()), digest]))
+        return self._replace(fingerprints=known)
+
 
 @functools.cache
 def release() -> str:
-    """The versions within which fingerprints can be compared."""
+    """The versions on which fingerprints depend."""
     from importlib.metadata import version
 
     python = ".".join(map(str, sys.version_info[:2]))
@@ -56,11 +74,3 @@ def fingerprints_of(components: Mapping[str, object]) -> tuple[dict[str, str], d
         except Unreadable as obstacle:
             obstacles[role] = str(obstacle)
     return found, obstacles
-
-
-def extended(identity: Identity, fingerprints: Mapping[str, str]) -> Identity:
-    """`identity`, knowing these fingerprints too."""
-    known = dict(identity.fingerprints)
-    for role, digest in fingerprints.items():
-        known[role] = list(dict.fromkeys([*known.get(role, ()), digest]))
-    return identity._replace(fingerprints=known)

@@ -282,8 +282,7 @@ class Run(Generic[Action_co]):
             return known
         components = identity.components_of(self._env, self._agent)
         fixed = {role: component for role, component in components.items() if is_fixed(component)}
-        known = known._replace(release=identity.release())
-        return identity.extended(known, identity.fingerprints_of(fixed)[0])
+        return known._replace(release=identity.release()).knowing(fixed)
 
     @functools.cached_property
     def _legal(self) -> BoolArray:

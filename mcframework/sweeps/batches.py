@@ -8,31 +8,19 @@ import signal
 import threading
 import traceback
 from collections.abc import Hashable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 from mcframework._support import ctrl_c
-from mcframework.engine.program import Engine, already_said
+from mcframework.engine.program import already_said
 from mcframework.results.fingerprint import Unreadable, fingerprint
 from mcframework.results.result import Result
 from mcframework.results.settings import describe
-from mcframework.training.train import Budget, run_job
+from mcframework.training.plan import Plan
+from mcframework.training.train import follow
 
 _held: list[bytes] = []
-
-
-class Plan(NamedTuple):
-    """What every run of a sweep shares."""
-
-    budget: Budget
-    max_steps: int | None
-    engine: Engine
-    snapshots: list[int]
-    start: object
-    checkpoint: Path | None
-    checkpoint_seconds: float
 
 
 class Failure(NamedTuple):
@@ -77,19 +65,8 @@ _unpickle_once = functools.lru_cache(maxsize=1)(pickle.loads)
 
 def _run(env: object, agent: object, stem: str, seed: int, plan: Plan) -> Result | Failure:
     try:
-        return run_job(
-            env,
-            agent,
-            plan.budget,
-            lambda session: None,
-            seed=seed,
-            max_steps=plan.max_steps,
-            engine=plan.engine,
-            snapshots=plan.snapshots,
-            start=plan.start,
-            checkpoint=plan.checkpoint and plan.checkpoint / f"{stem}-seed{seed}.npz",
-            checkpoint_seconds=plan.checkpoint_seconds,
-        )._result
+        file = plan.checkpoint and plan.checkpoint / f"{stem}-seed{seed}.npz"
+        return follow(plan._replace(checkpoint=file), env, agent, seed)._result
     except Exception as error:
         return Failure(error, "".join(traceback.format_exception(error)))
 

@@ -16,12 +16,12 @@ import loky
 from mcframework.results.result import Result
 from mcframework.sweeps.batches import (
     Failure,
-    Plan,
     file_stem,
     prepare_worker,
     run_copies,
     run_here,
 )
+from mcframework.training.plan import Plan
 
 Batch = tuple[Hashable, list[int]]
 Receive = Callable[[Hashable, int, Result | Failure], None]

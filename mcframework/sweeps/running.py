@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypeVar, Unpack, overload
 
 from mcframework._support import roles, validation
 from mcframework._support.progress import progress_bar
@@ -22,12 +22,12 @@ from mcframework.results import recovery
 from mcframework.results.copies import copy_of
 from mcframework.results.result import Result
 from mcframework.results.run import Run
-from mcframework.sweeps.batches import Failure, Plan
+from mcframework.sweeps.batches import Failure
 from mcframework.sweeps.dispatch import Dispatcher
 from mcframework.sweeps.results import Sweep
 from mcframework.training.job import Job
-from mcframework.training.snapshots import checked_points, require_room
-from mcframework.training.train import Budget
+from mcframework.training.plan import Options, Plan
+from mcframework.training.snapshots import require_room
 
 State = TypeVar("State")
 Label = TypeVar("Label", bound=Hashable)
@@ -38,17 +38,8 @@ Finished = dict[tuple[Hashable, int], Result | Failure]
 MAX_RUNS = 1_000_000
 
 
-class _Options(TypedDict, total=False):
-    episodes: float | None
-    steps: float | None
+class _Options(Options, total=False):
     executor: Executor | None
-    max_steps: int | None
-    start: object
-    engine: Engine
-    snapshots: Iterable[float] | None
-    checkpoint: str | os.PathLike[str] | None
-    checkpoint_seconds: float
-    progress: bool
 
 
 # A dictionary of two kinds of agent is inferred to hold `object`, so its values are checked later.
@@ -124,11 +115,11 @@ def sweep(
     if not isinstance(agents, Mapping) or not agents:
         raise TypeError(f'agents is {agents!r:.80}. Give a dictionary such as {{"name": agent}}.')
     numbered = _seeds(seeds, len(agents))
+    # Workers may have another working folder.
     folder = None if checkpoint is None else Path(checkpoint).expanduser().resolve()
-    seconds = validation.number(checkpoint_seconds, "checkpoint_seconds", 0)
-    budget = Budget(episodes, steps)
-    points = checked_points(snapshots, budget.after(None), (0, 0))
-    plan = Plan(budget, max_steps, engine, points, start, folder, seconds)
+    plan = Plan.checked(
+        episodes, steps, snapshots, start, max_steps, engine, folder, checkpoint_seconds
+    )
     make = _maker(env)
     envs, kinds, compiled = {}, set(), list[Mapping[str, bool]]()
     for seed in numbered:
@@ -137,8 +128,9 @@ def sweep(
             kinds.add(type(made))
             # Starting a run finds bad arguments now, and compiles once for all the workers.
             for agent in agents.values():
-                session = Job(Session, made, agent, 0, max_steps, engine, start=start).session
-                require_room(len(points) * len(agents) * len(numbered), session.memory.q.shape)
+                session = Job(Session, made, agent, plan._replace(snapshots=()), 0).session
+                snapshot_count = len(plan.snapshots) * len(agents) * len(numbered)
+                require_room(snapshot_count, session.memory.q.shape)
                 compiled.append(session.compiled)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from mcframework.testing.episodes import Move, Playthrough
 from mcframework.testing.failures import Broken, require_role, trying
 from mcframework.testing.model import check_model
 from mcframework.testing.runs import check_engines, random_agent
-from mcframework.training.job import own_numbering
+from mcframework.training.setup import own_numbering
 
 State = TypeVar("State")
 

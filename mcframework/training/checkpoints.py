@@ -11,50 +11,49 @@ from mcframework.results.fingerprint import fingerprint
 from mcframework.results.identity import FROM_NOTHING, Identity
 from mcframework.results.run import Run, load
 from mcframework.results.settings import describe
-from mcframework.training.snapshots import Totals
+from mcframework.training.plan import Plan
+from mcframework.training.resuming import result_of
+
+_ANOTHER, _UNSURE = "belongs to another run: ", "cannot be shown to be this run's: "
 
 
 class Checkpoint:
-    """The file of one call of `train`, which is to stop at `totals` of episodes and of steps."""
+    """The file of one call of `train`."""
 
-    def __init__(
-        self, path: Path, seconds: float, env: object, agent: object, start: object, totals: Totals
-    ) -> None:
-        self._path, self._seconds, self._totals = path, seconds, totals
+    def __init__(self, path: Path, plan: Plan, env: object, agent: object) -> None:
+        self._path, self._plan = path, plan
         self._components = identity.components_of(env, agent)
-        if start is not None:
-            self._components["start"] = start
+        if plan.start is not None:
+            self._components["start"] = plan.start
         self._fingerprints, self._obstacles = identity.fingerprints_of(self._components)
         self._identity = Identity(identity.release())
         # The first chunk is tiny, so saving after it shows a bad path or label before work is done.
         self._saved_at = -math.inf
 
-    def start(
-        self, resume: Run[object] | None, seed: int | None, max_steps: int | None
-    ) -> Run[object] | None:
+    def start(self, resume: Run[object] | None, seed: int | None) -> Run[object] | None:
         """The run to go on from. A file that another call wrote is refused, and left as it is."""
         origin = _origin(resume)
-        known = Identity(identity.release(), origins=[origin], steps=self._totals[1])
+        known = Identity(identity.release(), origins=[origin], steps=self._plan.totals.steps)
         if self._path.exists():
             saved = load(self._path)
             past = saved._identity
             if resume is None or not _supersedes(resume, saved):
-                self._check(saved, resume, seed, max_steps)
+                self._check(saved, resume, seed)
                 resume = saved
             # A file that says nothing of its components takes the word of the call that resumes it.
             if not past.fingerprints or not self._other_component(saved):
                 origins = sorted({*past.origins, origin})
                 known = known._replace(fingerprints=past.fingerprints, origins=origins)
-        self._identity = identity.extended(known, self._fingerprints)
+        self._identity = known.extended(self._fingerprints)
         return resume
 
     def is_due(self) -> bool:
-        return time.monotonic() - self._saved_at >= self._seconds
+        return time.monotonic() - self._saved_at >= self._plan.checkpoint_seconds
 
     def stamped(self, run: Run[object]) -> Run[object]:
         """`run`, known by the components as they were and as they now are."""
         changeable = {} if all(run.compiled.values()) else self._components
-        now = identity.extended(self._identity, identity.fingerprints_of(changeable)[0])
+        now = self._identity.knowing(changeable)
         return Run(run._result._replace(identity=now), run._env, run._agent)
 
     def save(self, run: Run[object]) -> Run[object]:
@@ -67,13 +66,13 @@ class Checkpoint:
         with contextlib.suppress(Exception):
             self.save(run or load(self._path))
 
-    def _check(
-        self, saved: Run[object], resume: Run[object] | None, seed: int | None, limit: int | None
-    ) -> None:
+    def _check(self, saved: Run[object], resume: Run[object] | None, seed: int | None) -> None:
         env, past = self._components["environment"], saved._identity
         wanted = {
             "seed": getattr(resume, "seed", saved.seed if seed is None else seed),
-            "max_steps": time_limit(env, limit or getattr(resume, "max_steps", None)),
+            "max_steps": time_limit(
+                env, self._plan.max_steps or getattr(resume, "max_steps", None)
+            ),
         }
         for name, value in wanted.items():
             if (held := getattr(saved, name)) != value:
@@ -83,7 +82,7 @@ class Checkpoint:
         if _origin(resume) not in past.origins:
             call = "`resume`" if resume else "nothing, as this call does"
             raise self._refusal(saved, f"{_ANOTHER}it did not begin from {call}")
-        episodes, steps = (math.inf if total is None else total for total in self._totals)
+        episodes, steps = (math.inf if total is None else total for total in self._plan.totals)
         # Only the episode that reaches a budget of steps may go past it.
         overshot = saved.steps > steps and (past.steps is None or past.steps > steps)
         if saved.episodes > episodes or overshot:
@@ -100,7 +99,7 @@ class Checkpoint:
                 continue
             if role in self._obstacles:
                 return f"{_UNSURE}the {role} holds {self._obstacles[role]}, which cannot be read"
-            if past.release != identity.release():
+            if not past.comparable:
                 return f"{_UNSURE}it was saved with {past.release}"
             held, text = saved.settings[role], describe(self._components[role])
             if held != text:
@@ -118,13 +117,10 @@ class Checkpoint:
         )
 
 
-_ANOTHER, _UNSURE = "belongs to another run: ", "cannot be shown to be this run's: "
-
-
 def _origin(run: Run[object] | None) -> str:
-    if run is None:
+    if (result := result_of(run)) is None:
         return FROM_NOTHING
-    snapshot = run._result.snapshot
+    snapshot = result.snapshot
     return fingerprint((sorted(snapshot.memory.items()), snapshot.curve, snapshot.generator))
 
 

@@ -8,6 +8,7 @@ from mcframework.engine.manual import ManualSession
 from mcframework.protocols import AnyAgent, Environment, Step
 from mcframework.results.run import Run
 from mcframework.training.job import Job
+from mcframework.training.plan import Plan
 
 State = TypeVar("State")
 
@@ -48,8 +49,9 @@ class Learner(Generic[State]):
         max_steps: int | None = None,
         resume: Run[object] | None = None,
     ) -> None:
-        self._job = Job(ManualSession, env, agent, seed, max_steps, "python", resume)
-        self.env: Environment[State] = self._job.env
+        plan = Plan(max_steps=max_steps, engine="python")
+        self._job = Job(ManualSession, env, agent, plan, seed, resume)
+        self.env: Environment[State] = self._job.setup.env
         self.rng: np.random.Generator = self._job.session.rng
 
     def act(self, state: State) -> int:

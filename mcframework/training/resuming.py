@@ -7,15 +7,22 @@ from mcframework._support.roles import name_of
 from mcframework.engine.snapshot import arrays_of
 from mcframework.results import identity
 from mcframework.results.fingerprint import is_fixed
+from mcframework.results.result import Result
 from mcframework.results.run import Run
 from mcframework.results.settings import describe
 
 
+def result_of(resume: object) -> Result | None:
+    """The contents of what was passed as `resume`."""
+    if resume is not None and not isinstance(resume, Run):
+        raise TypeError(
+            f"resume is {resume!r:.80}, which is not a Run. For a file, use load(path)."
+        )
+    return None if resume is None else resume._result
+
+
 def check_fit(run: Run[object], env: Any, agent: Any, seed: int | None) -> None:
     """Refuse to resume `run` where its tables would mean something else."""
-    if not isinstance(run, Run):
-        raise TypeError(f"resume is {run!r:.80}, which is not a Run. For a file, use load(path).")
-    result = run._result
     if seed is not None and seed != run.seed:
         raise ValueError(
             f"seed is {seed}, but the run goes on with its own generator, from seed {run.seed}. "
@@ -34,7 +41,7 @@ def check_fit(run: Run[object], env: Any, agent: Any, seed: int | None) -> None:
             f"Resume with the run's own: {run.settings['environment']:.200}."
         )
     wanted = {name: (a.dtype, a.shape) for name, a in arrays_of(agent.initial(*shape))}
-    held = {name: (a.dtype, a.shape) for name, a in result.snapshot.memory.items()}
+    held = {name: (a.dtype, a.shape) for name, a in run.memory.items()}
     # Only the default behaviour gives this table columns, and a run may go on with another.
     for name in sorted((wanted.keys() | held.keys()) - {"exploration.novelty"}):
         if wanted.get(name) != held.get(name):
@@ -49,7 +56,7 @@ def check_fit(run: Run[object], env: Any, agent: Any, seed: int | None) -> None:
 def _check_same_question(run: Run[object], env: object, agent: object) -> None:
     """A prediction averages all its returns, so they must come from one policy in one task."""
     components = identity.components_of(env, agent)
-    if "policy" not in components or run._identity.release != identity.release():
+    if "policy" not in components or not run._identity.comparable:
         return
     # An environment in Python may keep state, so a change in it proves nothing.
     compared = ["policy", *["environment"] * is_fixed(env)]

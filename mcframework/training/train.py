@@ -1,11 +1,10 @@
 """`train`: the main entry point."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar, Unpack, overload
 
-from mcframework._support import ctrl_c, validation
+from mcframework._support import ctrl_c
 from mcframework._support.progress import progress_bar
 from mcframework.engine.program import Engine
 from mcframework.engine.session import Session
@@ -17,25 +16,16 @@ from mcframework.results import recovery
 from mcframework.results.run import Run
 from mcframework.training.checkpoints import Checkpoint
 from mcframework.training.job import Job
-from mcframework.training.snapshots import Totals, checked_points
+from mcframework.training.plan import Options, Plan
 
 State = TypeVar("State")
 Label = TypeVar("Label", bound=Hashable)
 Action = TypeVar("Action", bound=Hashable)
 
 
-class _Options(TypedDict, total=False):
-    episodes: float | None
-    steps: float | None
-    start: object
+class _Options(Options, total=False):
     seed: int | None
-    max_steps: int | None
-    engine: Engine
-    snapshots: Iterable[float] | None
     resume: Run[object] | None
-    checkpoint: str | os.PathLike[str] | None
-    checkpoint_seconds: float
-    progress: bool
 
 
 @overload
@@ -82,7 +72,8 @@ def train(
         engine: `"auto"` compiles what it can, `"compiled"` makes anything else an error, and
             `"python"` interprets everything, for debugging.
         snapshots: The points at which to keep the tables in `run.history`, in the budget's unit
-            and counted from the start of the whole run. They do not change the run.
+            and counted from the start of the whole run. Fractions are rounded, and a point that
+            repeats is kept once. They do not change the run.
         resume: A run to go on from, exactly as if it had never stopped. It is not changed.
         checkpoint: A file to save to while running and at the end. After a crash the same call
             goes on from that file, to the same result. Another call's file is refused.
@@ -94,74 +85,31 @@ def train(
         >>> mc.train(mc.envs.GridWorld(), agent, episodes=1000, seed=0).episodes
         1000
     """
-    budget = Budget(episodes, steps)
-    total, unit = (
-        (budget.steps, "steps") if budget.episodes is None else (budget.episodes, "episodes")
+    plan = Plan.checked(
+        episodes, steps, snapshots, start, max_steps, engine, checkpoint, checkpoint_seconds, resume
     )
+    unit = plan.totals.unit
     before = getattr(resume, unit, 0)
-    points = checked_points(snapshots, budget.after(resume), Budget(0, 0).after(resume))
-    with progress_bar(total or 0, unit, progress) as report:
-        return run_job(
-            env,
-            agent,
-            budget,
-            lambda session: report(getattr(session, unit) - before),
-            start=start,
-            seed=seed,
-            max_steps=max_steps,
-            engine=engine,
-            snapshots=points,
-            resume=resume,
-            checkpoint=None if checkpoint is None else Path(checkpoint).expanduser(),
-            checkpoint_seconds=validation.number(checkpoint_seconds, "checkpoint_seconds", 0),
-        )
+    with progress_bar(getattr(plan.totals, unit) - before, unit, progress) as report:
+        return follow(plan, env, agent, seed, resume, lambda count: report(count - before))
 
 
-class Budget:
-    """The work that a call may do."""
-
-    def __init__(self, episodes: float | None, steps: float | None) -> None:
-        if episodes is None and steps is None:
-            raise ValueError("No budget was given. Pass episodes=10_000 or steps=1_000_000, say.")
-        self.episodes, self.steps = (
-            None if value is None else validation.whole_number(value, name, 0, 2**62)
-            for name, value in (("episodes", episodes), ("steps", steps))
-        )
-
-    def after(self, run: Run[object] | None) -> Totals:
-        """The totals of episodes and of steps at which to stop."""
-        return (
-            None if self.episodes is None else self.episodes + getattr(run, "episodes", 0),
-            None if self.steps is None else self.steps + getattr(run, "steps", 0),
-        )
-
-
-def run_job(
+def follow(
+    plan: Plan,
     env: object,
     agent: object,
-    budget: Budget,
-    between: Callable[[Session], None],
-    *,
     seed: int | None,
-    max_steps: int | None,
-    engine: Engine,
-    snapshots: Sequence[int],
-    start: object = None,
     resume: Run[object] | None = None,
-    checkpoint: Path | None = None,
-    checkpoint_seconds: float = 60.0,
+    report: Callable[[int], None] = lambda count: None,
 ) -> Run[Any]:
-    """`train` without its progress bar. `between` is called between chunks, and may raise."""
-    totals = budget.after(resume)
-    file = checkpoint and Checkpoint(checkpoint, checkpoint_seconds, env, agent, start, totals)
-    if file:
-        resume = file.start(resume, seed, max_steps)
-    job = Job(Session, env, agent, seed, max_steps, engine, resume, totals, snapshots, start)
+    """`train`, without its progress bar. `report` is told now and then how far the run is."""
+    file = plan.checkpoint and Checkpoint(plan.checkpoint, plan, env, agent)
+    job = Job(Session, env, agent, plan, seed, file.start(resume, seed) if file else resume)
     press = job.session.press
     try:
         with ctrl_c.deferred(press):
             for _ in job.recorder.run():
-                between(job.session)
+                report(job.recorder.count())
                 press.check()
                 if file and file.is_due():
                     file.save(job.run(copy=False))

@@ -14,6 +14,7 @@ import pytest
 import mcframework as mc
 from fixtures.saved_runs import EPISODES, cases
 from mcframework.cli import console, main
+from mcframework.results import identity
 from scripted import Loop, assert_same_run, textbook, uniform
 
 GRID = mc.envs.GridWorld(slip=0.1)
@@ -46,6 +47,11 @@ def test_a_loop_that_resumes_its_own_checkpoint_may_change_the_agent(path):
     assert mc.load(path).episodes == 30
     with pytest.raises(ValueError, match="did not begin from nothing"):
         train(agent=agent, episodes=30, checkpoint=path)
+
+
+def test_a_path_in_place_of_the_run_to_resume(path):
+    with pytest.raises(TypeError, match=r"use load\(path\)"):
+        train(episodes=1, resume=path, checkpoint=path)
 
 
 def test_a_time_limit_that_is_taken_out_of_the_call(path):
@@ -171,6 +177,14 @@ def test_a_prediction_is_not_resumed_with_another_policy_or_task(agent, path):
             train(agent=agent(1), episodes=3, resume=past)
         with pytest.raises(ValueError, match="values for another environment"):
             train(mc.envs.GridWorld(), agent(0), episodes=3, resume=past)
+
+
+def test_a_patch_release_still_knows_a_predictions_policy(path, monkeypatch):
+    train(agent=mc.MonteCarloPrediction([0] * 12, gamma=0.9), episodes=1, max_steps=5).save(path)
+    later = identity.release().replace(", Python", "1, Python")
+    monkeypatch.setattr(identity, "release", lambda: later)
+    with pytest.raises(ValueError, match="values for another policy"):
+        train(agent=mc.MonteCarloPrediction([1] * 12, gamma=0.9), episodes=1, resume=mc.load(path))
 
 
 class Shelf:

@@ -1,6 +1,7 @@
 """Each file in `fixtures` was saved by the release that its folder names."""
 
 import json
+import sys
 import zipfile
 from pathlib import Path
 
@@ -50,6 +51,19 @@ def test_it_opens_whole_and_survives_another_save(path, tmp_path):
 def test_the_former_default_behaviour_is_taken_for_the_present_one():
     (path,) = (path for path in FILES if path.match("0.2.0/off-policy.run"))
     assert describe(cases()["off-policy"][1]) in spellings(mc.load(path).settings["agent"])
+
+
+@pytest.mark.parametrize("name", ["on-policy", "off-policy", "prediction", "sarsa", "q-learning"])
+def test_the_same_call_goes_on_from_a_checkpoint_of_an_earlier_release(name, tmp_path):
+    (saved,) = (path for path in FILES if path.match(f"0.3.0/{name}.run"))
+    env, agent = cases()[name]
+    if sys.platform != "linux" or not mc.load(saved)._identity.comparable:
+        pytest.skip("Fingerprints depend on the builds of Python and NumPy.")
+    options = {"episodes": EPISODES + 1, "engine": "python", "checkpoint": tmp_path / "run"}
+    options["checkpoint"].write_bytes(saved.read_bytes())
+    with pytest.raises(ValueError, match="belongs to another run"):
+        mc.train(mc.envs.GridWorld(slip=0.2), agent, **options)
+    assert mc.train(env, agent, **options).history.episodes.tolist() == SNAPSHOTS
 
 
 @every_file

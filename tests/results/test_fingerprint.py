@@ -3,6 +3,8 @@ import subprocess
 import sys
 import threading
 import types
+import warnings
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 
 import gymnasium as gym
@@ -93,6 +95,15 @@ def test_a_module_that_is_imported_inside_a_function(monkeypatch):
     module.PRICE = 1
     before, module.PRICE = fingerprint(price), 2
     assert fingerprint(price) != before
+
+
+def test_a_library_that_warns_when_asked_for_its_version(monkeypatch, recwarn):
+    module = types.ModuleType("shop")
+    module.__spec__ = ModuleSpec("shop", None, origin="built-in")
+    module.__getattr__ = lambda name: warnings.warn(name, DeprecationWarning, stacklevel=2)
+    monkeypatch.setitem(sys.modules, "shop", module)
+    fingerprint(module)
+    assert not recwarn
 
 
 @pytest.mark.parametrize("name", ["Blackjack-v1", "Taxi-v4"])

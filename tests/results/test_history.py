@@ -59,6 +59,19 @@ def test_a_history_is_saved_resumed_and_checkpointed(env, tmp_path):
     assert len(first.history) == 2
 
 
+@pytest.mark.parametrize(
+    ("given", "points"),
+    [
+        (np.linspace(0, 100, 7), [0, 17, 33, 50, 67, 83, 100]),
+        (np.logspace(0, np.log10(100), 12), [1, 2, 4, 5, 8, 12, 19, 28, 43, 66, 100]),
+        (np.array([1, 100], np.float32), [1, 100]),
+        (np.linspace(0, 1, 5) * 100, [0, 25, 50, 75, 100]),
+    ],
+)
+def test_points_are_rounded(given, points):
+    assert train(Loop(stop=1), episodes=100, snapshots=given).history.episodes.tolist() == points
+
+
 def test_a_run_without_snapshots_has_an_empty_history():
     history = train(episodes=1).history
     assert (history.q.shape, len(history.to_frame())) == ((0, 12, 4), 0)
@@ -68,7 +81,8 @@ def test_a_run_without_snapshots_has_an_empty_history():
     ("options", "message"),
     [
         ({"snapshots": 10}, "Give a list"),
-        ({"snapshots": [1.5]}, "A snapshot is 1.5"),
+        ({"snapshots": [np.nan]}, "A snapshot is nan"),
+        ({"snapshots": np.linspace(0, 1, 5)}, "not shares of the budget"),
         ({"snapshots": [-1]}, "A snapshot is -1"),
         ({"snapshots": [101]}, "at 101 episodes, but this call goes from 0 to 100"),
         ({"snapshots": [5], "resume": train(episodes=10)}, "from the start of the whole run"),

@@ -33,7 +33,7 @@ from mcframework.protocols import (
     Labels,
     Policy,
 )
-from mcframework.training.job import chosen_seed, own_numbering
+from mcframework.training.setup import chosen_seed, own_numbering
 
 if TYPE_CHECKING:
     import pandas as pd
