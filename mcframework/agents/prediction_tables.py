@@ -10,6 +10,7 @@ from mcframework._support.roles import name_of
 from mcframework.agents.backward import Sample
 from mcframework.agents.fixed_policies import TablePolicy
 from mcframework.agents.importance import RatioTables, multiplied
+from mcframework.exact.outlook import outlook
 from mcframework.protocols import (
     AnyEstimator,
     Episode,
@@ -22,11 +23,11 @@ from mcframework.protocols import (
 )
 from mcframework.returns import bootstraps
 from mcframework.statistics import sums
-from mcframework.statistics.rewards import outlook
 from mcframework.statistics.standard_errors import (
     MIN_EPISODES,
     standard_error,
     summarise,
+    unshown,
     without_model,
 )
 
@@ -128,8 +129,9 @@ def state_values(
     error, same = standard_error(without_model(summary), 0.0), summary.same
     table = policy.table if isinstance(policy, TablePolicy) else None
     enough = (summary.supported >= MIN_EPISODES).any()
-    if enough and (ahead := outlook(env, table)):
+    if enough and (ahead := outlook(env, table, gamma)):
         unseen = np.maximum(totals["lowest"] - ahead.lowest, ahead.highest - totals["highest"])
+        unseen = np.maximum(unseen, unshown(summary, ahead.surprises[:-1].max(axis=1)))
         error, same = standard_error(summary, unseen), same & ~ahead.certain
 
     with np.errstate(all="ignore"):

@@ -15,12 +15,11 @@ from mcframework.agents.fixed_policies.function import FunctionPolicy, keeps_no_
 from mcframework.engine.program import Engine
 from mcframework.engine.session import LONGEST_EPISODE, Session
 from mcframework.engine.streams import Streams
-from mcframework.evaluation.scoring import Scorer, Scores, Seen
-from mcframework.exact.solving import solve
+from mcframework.evaluation.scoring import Scorer, Scores
+from mcframework.exact.outlook import outlook
 from mcframework.protocols import Environment, FloatArray, Policy
 from mcframework.statistics.intervals import MeanReturn, mean_return, score_sides
-from mcframework.statistics.rewards import EMPTY, Outlook, Range, outlook
-from mcframework.statistics.standard_errors import summarise, without_model
+from mcframework.statistics.standard_errors import summarise, unshown, without_model
 from mcframework.training.setup import Setup
 
 State = TypeVar("State")
@@ -33,7 +32,6 @@ MAX_RETURNS = 10_000_000
 """The most returns that an evaluation keeps, which take 80 MB."""
 
 _STEPS_TO_SEE_VARIATION = 1_000_000
-_LARGEST_SOLVED = 200_000
 _BATCH = 1 << 16
 
 
@@ -44,7 +42,7 @@ class Evaluation:
     Attributes:
         value: The mean discounted return; of a truncated episode, only what it earned counts.
         interval: A 95% interval for the value. It allows for skew, for rare outcomes and for the
-            tails of truncated episodes, and is infinite where nothing narrower is honest.
+            tails of truncated episodes, and is infinite where the episodes support no other.
         episodes: The number of episodes played.
         truncated: The share of them that were truncated.
         notes: Why the interval is wider than sampling alone would make it.
@@ -157,9 +155,8 @@ class Trial:
         self.session = setup.session(kind, scorer, engine)
         self._seed, self._given = setup.seed, (scorer.policy, env)
         bound = self.session.agent.policy
-        self._table = bound.table if isinstance(bound, TablePolicy) else None
-        self._modelled: Any = setup.modelled
-        self._ahead = outlook(setup.modelled, self._table)
+        table = bound.table if isinstance(bound, TablePolicy) else None
+        self._ahead = outlook(setup.modelled, table, self._gamma, horizon)
         self._returns: list[FloatArray] = []
 
     def play(self, goal: int) -> MeanReturn:
@@ -179,8 +176,8 @@ class Trial:
         unseen, span = (0.0, 0.0), scores.seen[0].returns
         if ahead:
             below, above = ahead.rewards.beyond(own.lowest, own.highest)
-            worst, best = self._worth_of_unseen_states(ahead, scores.seen[0])
-            unseen = max(below, span[0] - worst), max(above, best - span[1])
+            fall, rise = unshown(summary, ahead.surprises[-1]).tolist()
+            unseen = max(below, fall), max(above, rise)
             span = ahead.rewards.returns(self._gamma, self._horizon)
         else:
             summary = without_model(summary)
@@ -197,20 +194,6 @@ class Trial:
         return Evaluation(
             mean.value, mean.interval, episodes, truncated, mean.notes, read_only(returns)
         )
-
-    def _worth_of_unseen_states(self, ahead: Outlook, seen: Seen) -> Range:
-        """A reward that no step has paid may be paid again and again, as in a rare trap."""
-        low, high = ahead.rewards.going
-        if self._table is None or (low >= seen.going[0] and high <= seen.going[1]):
-            return EMPTY
-        model = self._modelled.model()
-        if len(model.rewards) * (self._horizon or 1) > _LARGEST_SOLVED:
-            return EMPTY
-        try:
-            v = solve(model, gamma=self._gamma, policy=self._table, horizon=self._horizon).v
-        except (ValueError, ArithmeticError):
-            return EMPTY
-        return float(v[ahead.reached].min()), float(v[ahead.reached].max())
 
     def _drew_nothing(self) -> bool:
         """Whether the only draws were the loop's one a step, each for a choice of one action.

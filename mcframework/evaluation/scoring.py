@@ -15,8 +15,7 @@ from mcframework.agents.prediction_tables import add_sample
 from mcframework.engine.streams import Streams
 from mcframework.protocols import ActionValues, Episode, FloatArray, IntArray, Policy, Return
 from mcframework.statistics import sums
-from mcframework.statistics.intervals import Tails
-from mcframework.statistics.rewards import EMPTY, Range, Rewards
+from mcframework.statistics.intervals import EMPTY, Range, Rewards, Tails
 
 
 class Seen(NamedTuple):

@@ -1,9 +1,11 @@
 """Which states lead where."""
 
+from typing import Any
+
 import numpy as np
 
 from mcframework.exact.dynamics import Chain, Dynamics, is_small
-from mcframework.protocols import BoolArray, IntArray
+from mcframework.protocols import BoolArray, FloatArray, IntArray
 
 
 def distances(sources: IntArray, targets: IntArray, goals: BoolArray) -> IntArray:
@@ -84,3 +86,21 @@ def _grouped(items: IntArray, groups: IntArray, size: int) -> tuple[list[int], l
     """`items` in order of group, and where each group begins."""
     offsets = np.append(0, np.bincount(groups, minlength=size).cumsum())
     return items[np.argsort(groups, kind="stable")].tolist(), offsets.tolist()
+
+
+def least_ahead(own: FloatArray | BoolArray, sources: IntArray, targets: IntArray) -> FloatArray:
+    """The least of `own` over the rows that each row can reach along the edges, itself included."""
+    least, size = own.astype(np.float64), len(own)
+    # Most tasks are shallow, and are settled before SciPy could be imported.
+    for _ in range(min(100, 1_000_000 // (len(sources) + 1))):
+        if (least[sources] <= least[targets]).all():
+            return least
+        np.minimum.at(least, sources, least[targets])
+    from scipy.sparse import csgraph, csr_array
+
+    # From an extra node, each row costs its rank to enter, and an edge costs nothing backwards.
+    levels, ranks = np.unique(least, return_inverse=True)
+    edges = np.append(targets, np.full(size, size)), np.append(sources, np.arange(size))
+    graph: Any = csr_array((np.append(np.zeros(len(sources)), ranks), edges), (size + 1, size + 1))
+    costs = csgraph.dijkstra(graph, indices=[size], min_only=True)
+    return np.asarray(levels[costs[:size].astype(np.int64)])

@@ -89,7 +89,7 @@ def learning_curves(
             shortest = min(getattr(run, by) for run in seeds)
             edges = np.unique(np.linspace(0, shortest, points + 1).round())
             x, samples = edges[1:], [_means(run, edges, by, measure) for run in seeds]
-        mean, half = mean_interval(samples)
+        mean = np.mean(samples, axis=0)
         label = None if name is None else _label(name)
         if measure == "value" and np.isnan(mean).any():
             label = f"{label or 'value'} (blank where a policy never ends)"
@@ -97,7 +97,9 @@ def learning_curves(
         if len(mean) == 1 or (exact and len(mean) <= 30):
             line.set(marker="o", markersize=4)
         if len(seeds) > 1:
-            ax.fill_between(x, mean - half, mean + half, color=line.get_color(), alpha=0.2, lw=0)
+            # Where all seeds agree the interval is infinite, and Matplotlib leaves a gap.
+            low, high = np.array([mean_interval(own) for own in np.transpose(samples)]).T
+            ax.fill_between(x, low, high, color=line.get_color(), alpha=0.2, lw=0)
     if measure == "value":
         optima = [np.mean([own["optimum"][0] for own in group]) for group in histories.values()]
         for k, optimum in enumerate(np.unique(optima)):

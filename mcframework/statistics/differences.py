@@ -7,8 +7,7 @@ import attrs
 import numpy as np
 
 from mcframework.protocols import FloatArray
-from mcframework.statistics.intervals import INFINITE, MeanReturn, score_sides
-from mcframework.statistics.rewards import Range
+from mcframework.statistics.intervals import INFINITE, MeanReturn, Range, mean_interval
 from mcframework.statistics.standard_errors import ROUNDING
 
 
@@ -29,23 +28,17 @@ class Difference:
 
 def paired_difference(a: FloatArray, b: FloatArray, unseen: Range = (0.0, 0.0)) -> Difference:
     """The mean of `a - b`. An unseen pair may differ by `unseen` more, below and above."""
-    n, value = len(a), float(np.mean(a - b))
-    if n < 2 or not math.isfinite(value):
+    differences, size = a - b, max(np.abs(a).max(), np.abs(b).max())
+    value, notes = float(differences.mean()), tuple[str, ...]()
+    if len(a) < 2 or not math.isfinite(value):
         return Difference(value, INFINITE, ("An interval needs two or more finite pairs.",))
-    deviations, (below, above) = a - b - value, unseen
-    variance, notes = float(np.mean(deviations * deviations)), tuple[str, ...]()
-    rounding = ROUNDING * max(np.abs(a).max(), np.abs(b).max())
-    if math.sqrt(variance) > rounding:
-        jump = float(np.mean(deviations * deviations * deviations)) / variance
-        below, above = max(below, -jump), max(above, jump)
-    else:
+    if differences.std() <= ROUNDING * size:
         span = float(max(np.ptp(a), np.ptp(b)))
-        below, above = max(below, span), max(above, span)
-        if max(below, above) <= rounding:
-            return Difference(value, INFINITE, ("Nothing varied, so there is no interval.",))
+        unseen = max(unseen[0], span), max(unseen[1], span)
         notes = ("Every pair differed alike, so the interval allows for a rare one unseen.",)
-    below, above = score_sides(math.sqrt(variance / (n - 1)), n, n, (below, above))
-    return Difference(value, (value - below, value + above), notes)
+    if (interval := mean_interval(differences, unseen, size)) == INFINITE:
+        notes = ("Nothing varied, so there is no interval.",)
+    return Difference(value, interval, notes)
 
 
 class Scored(NamedTuple):

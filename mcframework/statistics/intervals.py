@@ -4,13 +4,37 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mcframework.protocols import FloatArray
-from mcframework.statistics.rewards import Range
-from mcframework.statistics.standard_errors import Summary
+from mcframework.statistics.standard_errors import ROUNDING, Summary
 
-INFINITE = (-math.inf, math.inf)
+Range = tuple[float, float]
+INFINITE, EMPTY = (-math.inf, math.inf), (math.inf, -math.inf)
+
+
+class Rewards(NamedTuple):
+    """The lowest and highest reward of the steps that go on, and of those that end an episode."""
+
+    going: Range
+    ending: Range
+
+    def extremes(self) -> Range:
+        """The range of all rewards."""
+        return min(self.going[0], self.ending[0]), max(self.going[1], self.ending[1])
+
+    def returns(self, gamma: float, horizon: int | None = None) -> Range:
+        """The range of the returns that such rewards can make."""
+        steps = 1 / (1 - gamma) if gamma < 1 else math.inf
+        if horizon is not None:
+            steps, (low, high) = min(steps, horizon), self.extremes()
+            return min(low * steps, low), max(high * steps, high)
+        low, high = (reward and reward * steps for reward in self.going)
+        return min(low, self.ending[0]), max(high, self.ending[1])
+
+    def beyond(self, lowest: float, highest: float) -> Range:
+        """How far a reward can lie below and above the given range."""
+        low, high = self.extremes()
+        return max(0.0, lowest - low), max(0.0, high - highest)
 
 
 class Tails(NamedTuple):
@@ -56,15 +80,6 @@ def student_t(degrees: float) -> float:
     return float(stdtrit(degrees, 0.975))
 
 
-def mean_interval(samples: ArrayLike) -> tuple[FloatArray, FloatArray]:
-    """The mean along the first axis, and the half-width of its 95% interval; NaN for one sample."""
-    values = np.asarray(samples, np.float64)
-    n, mean = len(values), values.mean(axis=0)
-    if n < 2:
-        return mean, np.full_like(mean, np.nan)
-    return mean, student_t(n - 1) * values.std(axis=0, ddof=1) / math.sqrt(n)
-
-
 def score_sides(error: float, effective: float, episodes: float, jumps: Range) -> Range:
     """How far Wilson's score interval reaches below and above a mean, given each side's jump.
 
@@ -74,6 +89,28 @@ def score_sides(error: float, effective: float, episodes: float, jumps: Range) -
     half = student_t(effective - 1) * error
     below, above = (1.96**2 / 2 * max(0.0, jump) / episodes for jump in jumps)
     return below + math.hypot(half, below), above + math.hypot(half, above)
+
+
+def mean_interval(samples: FloatArray, unseen: Range = (0.0, 0.0), size: float = 0.0) -> Range:
+    """A 95% interval for the mean of independent samples, such as those of several seeds.
+
+    Args:
+        samples: The interval is infinite if there is only one, or if nothing shows how they vary.
+        unseen: How far below and above them one that was not seen may lie.
+        size: That of the numbers that they were worked out from, which sets their rounding error.
+    """
+    n, mean = len(samples), float(np.mean(samples))
+    if n < 2 or not math.isfinite(mean):
+        return INFINITE
+    deviations, (below, above) = samples - mean, unseen
+    variance, rounding = float(np.mean(deviations**2)), ROUNDING * max(size, abs(mean))
+    if math.sqrt(variance) > rounding:
+        jump = float(np.mean(deviations * deviations * deviations)) / variance
+        below, above = max(below, -jump), max(above, jump)
+    elif max(unseen) <= rounding:
+        return INFINITE
+    below, above = score_sides(math.sqrt(variance / (n - 1)), n, n, (below, above))
+    return mean - below, mean + above
 
 
 def mean_return(
@@ -136,5 +173,6 @@ _SHORTFALL = (
 _TAILS = "Episodes were truncated, so the interval is widened to cover their tails."
 _UNBOUNDED = (
     "Episodes were truncated, and nothing limits what they would have gone on to earn, so the "
-    "interval is infinite. Let them run longer, or use a lower gamma."
+    "interval is infinite. Let them run longer, or use a lower gamma. If only the first steps "
+    "count, as with a deadline, give evaluate that many as its horizon."
 )

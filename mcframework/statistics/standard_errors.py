@@ -83,7 +83,12 @@ def without_model(summary: Summary) -> Summary:
     with np.errstate(all="ignore"):
         # Where k rare outcomes carry the variance, this is 1 / k.
         rarity = np.nan_to_num(summary.jump**2 / (summary.supported * summary.variance))
-    return summary._replace(jump=summary.jump * (1 + 2 * np.clip(rarity, 0, 1)))
+    return summary._replace(jump=summary.jump * (1 + 6 * np.clip(rarity, 0, 1)))
+
+
+def unshown(summary: Summary, jumps: FloatArray) -> FloatArray:
+    """Those of some possible `jumps` that lie too far out for the returns' spread to include."""
+    return np.where(jumps**2 > 16 * summary.variance, jumps, 0.0)
 
 
 def standard_error(summary: Summary, unseen: FloatArray | float) -> FloatArray:

@@ -11,12 +11,14 @@ import attrs
 import numpy as np
 
 from mcframework._support.frames import make_frame
+from mcframework.exact.outlook import outlook
+from mcframework.protocols import FloatArray
 from mcframework.results import recovery
 from mcframework.results.exact_values import gap, model_of, start_value
 from mcframework.results.fingerprint import is_fixed
 from mcframework.results.run import Action_co, Run
 from mcframework.statistics.differences import Difference, paired_difference
-from mcframework.statistics.intervals import mean_interval
+from mcframework.statistics.intervals import INFINITE, Range, mean_interval
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,9 +117,10 @@ class Sweep(Mapping[Key, Sequence[Run[Action_co]]], Generic[Action_co, Key]):
         """
         figure, summaries = self._figure, []
         for key, rows in self._rows.items():
-            values = [row[figure] for row in rows] or [math.nan]
-            mean, half = map(float, mean_interval(values))
-            summary = {"runs": len(rows), figure: mean, "low": mean - half, "high": mean + half}
+            values = np.array([row[figure] for row in rows] or [math.nan])
+            mean = float(values.mean())
+            low, high = self._interval(key, values)
+            summary = {"runs": len(rows), figure: mean, "low": low, "high": high}
             if figure == "value":
                 optima = [row["optimum"] for row in rows] or [math.nan]
                 best = optima[0] if len(set(optima)) == 1 else float(np.mean(optima))
@@ -163,6 +166,20 @@ class Sweep(Mapping[Key, Sequence[Run[Action_co]]], Generic[Action_co, Key]):
                 for k in range(len(run.history))
             ]
         )
+
+    def _interval(self, key: Key, values: FloatArray) -> Range:
+        """If all seeds agree, another might still have any value that the model allows."""
+        if len(values) < 2 or np.isnan(values).any():
+            return math.nan, math.nan
+        if (interval := mean_interval(values)) != INFINITE or self._figure != "value":
+            return interval
+        run, optimum = self[key][0], self._rows[key][0]["optimum"]
+        if (ahead := outlook(self._models[run.seed].model, None, run.gamma)) is None:
+            return INFINITE
+        lowest, highest = ahead.rewards.returns(run.gamma)
+        highest = float(np.fmin(highest, optimum))
+        low, high = mean_interval(values, (values[0] - lowest, highest - values[0]))
+        return max(low, lowest), min(high, highest)
 
     @functools.cached_property
     def _histories(self) -> dict[Key, list[dict[str, Any]]]:

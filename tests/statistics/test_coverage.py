@@ -163,10 +163,28 @@ def test_where_nothing_varied():
     assert "every return was the same" in run.notes[0]
 
 
-def test_a_few_claims_of_varying_size():
-    env, exact, episodes = CASES["claims of varying size"]
-    low, high = np.array([by_evaluate(env, [0], episodes, seed) for seed in range(1500)]).T
-    assert np.mean((low < exact) & (exact < high)) >= 0.945 - 3 * math.sqrt(0.945 * 0.055 / 1500)
+@pytest.mark.parametrize(("sigma", "share"), [(1.0, 0.945), (1.5, 0.92)])
+def test_a_few_claims_of_varying_size(sigma, share):
+    env, exact = Claims(0.005, -100.0, sigma=sigma), -0.5 * math.exp(sigma**2 / 2)
+    low, high = np.array([by_evaluate(env, [0], 1000, seed) for seed in range(1000)]).T
+    assert np.mean((low < exact) & (exact < high)) >= share - 3 * math.sqrt(
+        share * (1 - share) / 1000
+    )
+
+
+@pytest.mark.parametrize("method", [by_evaluate, by_standard_error])
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_rare_trap_in_which_an_ordinary_reward_repeats(method, at_once):
+    rows = [(0, 0, 0.5, 0, -1, False), (0, 0, 0.499, 0, -1, True), (0, 0, 0.001, 1, -1, False)]
+    rows += [(1, 0, 0.99, 1, -1, False), (1, 0, 0.01, 1, -1, True)]
+    start = [0.995, 0.005] if at_once else 0
+    env = mc.TabularMDP.from_outcomes(rows, start)
+    solution = mc.solve(env, gamma=0.99)
+    exact = solution.start_value if method is by_evaluate else solution.v[0]
+    low, high = np.array([method(env, [0, 0], 100, seed) for seed in range(RUNS)]).T
+    assert np.mean((low < exact) & (exact < high)) >= 0.95 - 3 * math.sqrt(0.0475 / RUNS)
+    # Three more falls into the trap, of 50 each, would lower the mean by 1.5.
+    assert exact - 4 < np.median(low) < exact - 1
 
 
 @pytest.mark.parametrize(

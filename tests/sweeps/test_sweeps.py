@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mcframework as mc
+from mcframework.statistics.intervals import mean_interval
 from scripted import Loop, assert_same_run, textbook
 
 GRID = mc.envs.GridWorld(slip=0.1)
@@ -77,11 +78,27 @@ def test_tables_and_repr():
     ]
     assert frame["value"].tolist() == values
     assert summary["gap"] == pytest.approx(mc.solve(GRID, gamma=0.9).start_value - np.mean(values))
-    half = 2.776445 * np.std(values, ddof=1) / np.sqrt(5)
-    assert summary["high"] - summary["value"] == pytest.approx(half, rel=1e-5)
+    # The side away from the skew is Student's.
+    near, far = sorted([summary["high"] - summary["value"], summary["value"] - summary["low"]])
+    assert far > near == pytest.approx(2.776445 * np.std(values, ddof=1) / np.sqrt(5), rel=1e-5)
     assert f"{name}: 5 runs" in repr(result)
     without_model = mc.sweep(Loop(stop=1.0), {"a": textbook()}, seeds=2, episodes=20).summary()
-    assert without_model["final_reward"].tolist() == [1]
+    assert without_model[["final_reward", "low", "high"]].values.tolist() == [[1, -np.inf, np.inf]]
+
+
+def test_seeds_that_all_agree_leave_room_for_one_that_would_not():
+    arms = mc.TabularMDP.from_outcomes([(0, 0, 1, 0, 1, True), (0, 1, 1, 0, -1, True)], 0)
+    result = mc.sweep(arms, {"a": textbook()}, seeds=20, episodes=20)
+    (summary,) = result.summary().to_dict("records")
+    assert (summary["value"], summary["high"]) == (1, 1)
+    assert summary["low"] == pytest.approx(1 - 2 * 1.96**2 / 20)
+
+
+def test_an_interval_over_seeds_allows_for_skew():
+    # Student's interval holds the mean of these 92% of the time.
+    shortfalls = np.random.default_rng(0).exponential(size=(3000, 30))
+    low, high = np.array([mean_interval(1 - own) for own in shortfalls]).T
+    assert np.mean((low < 0) & (high > 0)) >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / 3000)
 
 
 def test_a_checkpointed_sweep_goes_on(tmp_path):

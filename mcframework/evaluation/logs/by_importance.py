@@ -20,8 +20,7 @@ from mcframework.evaluation.scoring import Scorer
 from mcframework.protocols import FloatArray, Return
 from mcframework.returns import Retrace, bootstraps
 from mcframework.statistics.differences import Scored
-from mcframework.statistics.intervals import mean_return
-from mcframework.statistics.rewards import Rewards
+from mcframework.statistics.intervals import Rewards, mean_return
 from mcframework.statistics.standard_errors import summarise, without_model
 
 _FITTING_ROWS = 3_000_000

@@ -80,7 +80,8 @@ class Columns:
         wrapped: Any = nw.from_native(frame, pass_through=True)
         if not isinstance(wrapped, nw.DataFrame | nw.LazyFrame):
             raise TypeError(
-                f"The log is a {type(frame).__name__}. Give a pandas, polars or pyarrow frame."
+                f"The log is a {type(frame).__name__}. Give a pandas, polars or pyarrow frame, "
+                "such as pandas.read_csv(path)."
             )
         if wrapped.implementation.is_pandas():
             levels = [name for name in frame.index.names if name not in (None, *frame.columns)]

@@ -7,7 +7,7 @@ import numpy as np
 from mcframework._support.labels import Listed
 from mcframework.evaluation.logs.counts import UNKNOWN, Counts, occupancy
 from mcframework.evaluation.logs.reading import Steps
-from mcframework.protocols import FloatArray
+from mcframework.protocols import FloatArray, IntArray
 from mcframework.statistics.standard_errors import MIN_EPISODES
 
 MOST_UNSEEN = 1 / 3
@@ -19,6 +19,9 @@ LARGEST_GAP = 0.05
 WELL_KNOWN = 10
 """With this many steps for each action, a state that lacks an action does not lack it by luck."""
 
+DISASTER = 40
+"""What a practised behaviour never does may cost this many times the range of its own returns."""
+
 _NAMED = 5
 
 
@@ -28,7 +31,8 @@ class Gaps(NamedTuple):
     Attributes:
         table: (S, A): the discounted probability that an episode first leaves it at each pair.
         earned: What the target earns until then.
-        avoided: The part of `table` that is not missing by luck, and may be like nothing logged.
+        avoided: The width that sampling must give the interval, over the range of the returns, for
+            the gaps that the behaviour avoids not to be the main doubt.
         endless: The probability of a loop from which the log shows no way out.
         unbounded: It may take an action that no state took, or loop for ever with rewards.
     """
@@ -47,18 +51,10 @@ class Gaps(NamedTuple):
         lost = gamma * counts.expected(counts.next_states == UNKNOWN)
         table = steps[:, None] * target * np.where(trapped | (counts.table == 0), 1.0, lost)
         paying = counts.chain(target * trapped, gamma).reward != 0
-        n = counts.table
-        shunned = (n == 0) & (n.sum(axis=1, keepdims=True) >= WELL_KNOWN * n.shape[1])
-        avoided = table * (shunned | (table * len(log.truncated) >= MIN_EPISODES))
-        doubt = avoided.sum()
-        if doubt and _won_or_lost(log):
-            # The behaviour itself often meets the worst outcome, so the range of returns covers a
-            # scatter of detours. It may not cover one gap, or states where the target only detours.
-            doubt = max(avoided.max(), avoided[~(target * n).any(axis=1)].sum())
         return Gaps(
             table,
             float(steps @ chain.reward),
-            float(doubt),
+            _avoided(log, counts.table, target, table),
             float((table * trapped).sum()),
             bool(table[:, ~counts.table.any(axis=0)].any())
             or bool(paying.any() and (table * trapped).any()),
@@ -69,17 +65,32 @@ class Gaps(NamedTuple):
         return min(1.0, float(self.table.sum()))
 
     def matter(self, noise: float) -> bool:
-        """Whether no interval can be given. `noise` is sampling's width, over the returns' range.
-
-        A sparse log has many small gaps, which are like the pairs that it did see. What the
-        behaviour avoids may be like nothing in the log, so it must not be the main doubt.
-        """
+        """Whether no interval can be given, where sampling gives this width."""
         return bool(
             self.unbounded
             or self.unseen > MOST_UNSEEN
             or self.table.max() > LARGEST_GAP
-            or self.avoided > noise + self.unseen - self.avoided
+            or self.avoided > noise
         )
+
+
+def _avoided(log: Steps, n: IntArray, target: FloatArray, gaps: FloatArray) -> float:
+    """By how much the gaps that the behaviour avoids outweigh the others.
+
+    A sparse log has many small gaps, which are like the pairs that it did see. What the behaviour
+    avoids may be like nothing in the log.
+    """
+    steps, unseen = n.sum(axis=1, keepdims=True), gaps.sum()
+    shunned = (n == 0) & (steps >= WELL_KNOWN * n.shape[1])
+    avoided = gaps * (shunned | (gaps * len(log.truncated) >= MIN_EPISODES))
+    if unseen and _won_or_lost(log):
+        # The behaviour itself often meets the worst outcome, so the range of returns covers a
+        # scatter of detours. It may not cover one gap, or states where the target only detours.
+        return float(2 * max(avoided.max(), avoided[~(target * n).any(axis=1)].sum()) - unseen)
+    # A behaviour that keeps to one action seems to know the task, and even a short log shows that.
+    habitual = n.max(axis=1, keepdims=True) > np.maximum(WELL_KNOWN, steps / 2)
+    feared = gaps[(n == 0) & habitual].sum()
+    return float(max(2 * avoided.sum() - unseen, DISASTER * (2 * feared - unseen)))
 
 
 def _won_or_lost(log: Steps) -> bool:

@@ -132,15 +132,16 @@ def test_an_action_that_the_behaviour_avoids(share):
     assert "the action 'b' in state 'here'" in result.notes[0]
 
 
-@pytest.mark.parametrize("episodes", [100, 1000])
-def test_a_cliff_that_the_behaviour_keeps_from(episodes):
+@pytest.mark.parametrize("epsilon", [0.05, 0.01])
+@pytest.mark.parametrize("episodes", [30, 100, 1000])
+def test_a_cliff_that_the_behaviour_keeps_from(episodes, epsilon):
     env = mc.from_gymnasium("CliffWalking-v1")
     best = mc.solve(env, gamma=0.99).policy
     careful = 0.9 * best + 0.025
     careful[25:35, 2] = careful[36, 1] = 0
     log = mc.collect(env, careful / careful.sum(axis=1, keepdims=True), episodes=episodes, seed=0)
-    # No logged return is near the target's -26.9.
-    assert modelled(log, 0.95 * best + 0.0125, gamma=0.99).interval == INFINITE
+    # No logged return is near that of a fall, which costs 100.
+    assert modelled(log, (1 - epsilon) * best + epsilon / 4, gamma=0.99).interval == INFINITE
 
 
 @pytest.mark.parametrize("visits", [25, 2500])
