@@ -11,7 +11,6 @@ import attrs
 import numpy as np
 
 from mcframework._support.frames import make_frame
-from mcframework.exact.outlook import outlook
 from mcframework.protocols import FloatArray
 from mcframework.results import recovery
 from mcframework.results.exact_values import gap, model_of, start_value
@@ -168,18 +167,18 @@ class Sweep(Mapping[Key, Sequence[Run[Action_co]]], Generic[Action_co, Key]):
         )
 
     def _interval(self, key: Key, values: FloatArray) -> Range:
-        """If all seeds agree, another might still have any value that the model allows."""
         if len(values) < 2 or np.isnan(values).any():
             return math.nan, math.nan
         if (interval := mean_interval(values)) != INFINITE or self._figure != "value":
             return interval
+        # All seeds agree, but another might fall as far short as acting at random does.
         run, optimum = self[key][0], self._rows[key][0]["optimum"]
-        if (ahead := outlook(self._models[run.seed].model, None, run.gamma)) is None:
+        model = self._models[run.seed].model
+        uniform = model.legal / model.legal.sum(axis=1, keepdims=True)
+        if math.isnan(short := optimum - start_value(model, run.gamma, uniform)):
             return INFINITE
-        lowest, highest = ahead.rewards.returns(run.gamma)
-        highest = float(np.fmin(highest, optimum))
-        low, high = mean_interval(values, (values[0] - lowest, highest - values[0]))
-        return max(low, lowest), min(high, highest)
+        low, high = mean_interval(values, (short, short))
+        return low, min(high, max(optimum, float(values.mean())))
 
     @functools.cached_property
     def _histories(self) -> dict[Key, list[dict[str, Any]]]:

@@ -91,7 +91,7 @@ def test_seeds_that_all_agree_leave_room_for_one_that_would_not():
     result = mc.sweep(arms, {"a": textbook()}, seeds=20, episodes=20)
     (summary,) = result.summary().to_dict("records")
     assert (summary["value"], summary["high"]) == (1, 1)
-    assert summary["low"] == pytest.approx(1 - 2 * 1.96**2 / 20)
+    assert summary["low"] == pytest.approx(1 - 1.96**2 / 20)
 
 
 def test_an_interval_over_seeds_allows_for_skew():
