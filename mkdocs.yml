@@ -7,25 +7,27 @@ nav:
   - Start: index.md
   - Tutorial: tutorial.md
   - Textbook figures: textbook.md
-  - Extend:
-      - Write a policy: guides/policy.md
-      - Write an estimator: guides/estimator.md
+  - Glossary: glossary.md
+  - Bring a problem:
       - Bring your own task: guides/environment.md
       - Large and continuous tasks: guides/simulator.md
-      - Write an agent: guides/agent.md
-      - What compiles: compiling.md
-  - Use:
-      - Choosing a method: guides/choosing.md
-      - Give a policy: guides/fixed-policies.md
       - Gymnasium: guides/gymnasium.md
       - Models and exact solutions: guides/models.md
+      - Logged episodes: guides/logs.md
+  - Learn and compare:
+      - Choosing a method: guides/choosing.md
+      - Give a policy: guides/fixed-policies.md
       - Uncertainty: guides/uncertainty.md
       - Comparing policies: guides/comparing.md
-      - Logged episodes: guides/logs.md
       - Sweeps and clusters: guides/sweeps.md
       - Saving and resuming: guides/saving.md
       - Plots: guides/plots.md
       - Command line: guides/command-line.md
+  - Add a component:
+      - Write a policy: guides/policy.md
+      - Write an estimator: guides/estimator.md
+      - Write an agent: guides/agent.md
+      - What compiles: compiling.md
   - Reference:
       - reference/index.md
       - Training and results: reference/training.md

@@ -48,7 +48,7 @@ class Environment(Protocol[State]):
 
     `State` is the type of its states. It may also have the members of `HasTimeLimit`,
     `HasLegalActions`, `StartsAnywhere`, `HasModel`, `HasLayout` and `HasLabels`. See
-    [Write an environment](../guides/environment.md).
+    [Bring your own task](../guides/environment.md#a-typed-simulator-inventory-control).
 
     Its laws, which `testing.check_environment` tests:
 
@@ -73,7 +73,7 @@ class Environment(Protocol[State]):
 
     @property
     def n_states(self) -> int:
-        """The number of table rows; where states are discovered, the count so far."""
+        """The number of table rows. For a `Simulator`, it is the number met so far."""
         ...
 
     @property
@@ -100,7 +100,10 @@ class Environment(Protocol[State]):
         ...
 
     def observe(self, state: State, /) -> int:
-        """The table row of `state`, which may hide part of it. Not called once terminated."""
+        """Give the table row of `state`. States that share a row look alike to the agent.
+
+        It is not called on a state in which the episode terminated.
+        """
         ...
 
 
@@ -320,7 +323,8 @@ class ValueEstimator(Protocol[Estimate]):
             estimate: The entry's estimate so far.
             target: The return that followed the state and action.
             weight: How much this return counts beside an average one. It is 1 except under
-                `WeightedIS`. Multiply the step size by it, up to a step of 1.
+                `WeightedIS`, which corrects for the behaviour only through it. Multiply the step
+                size by it, up to a step of 1.
         """
         ...
 
@@ -363,7 +367,9 @@ class Return(Protocol):
     """A rule for learning about a target policy from the episodes of another.
 
     An off-policy agent calls `correct` at each step, from the end of the episode to its start. See
-    [Choosing a method](../guides/choosing.md). Its laws, which `testing.check_return` tests:
+    [Write a return](../guides/estimator.md#write-a-return).
+
+    Its laws, which `testing.check_return` tests:
 
     - It keeps no state of its own. Its value is finite, and its ratio finite and not negative.
     - Where the estimates are already exact, the corrected returns keep them so on average.
@@ -400,7 +406,8 @@ class Visit(NamedTuple):
         state: The table row.
         action: The action taken.
         reward: What it paid.
-        probability: That with which the agent took it; NaN if its policy drew from `actions.rng`.
+        probability: The probability with which the agent took it, or NaN if its policy drew from
+            `actions.rng`.
         first_of_pair: No earlier step of the episode took this action in this state.
         first_of_state: No earlier step of the episode followed the agent in this state.
         forced: An exploring start overrode the agent's choice.
@@ -566,7 +573,10 @@ Memory_contra = TypeVar("Memory_contra", bound=HasActionValues, contravariant=Tr
 
 
 class LearnsEachStep(Protocol[Memory_contra]):
-    """An agent that learns during its episodes. `learn` is still called at the end of each."""
+    """An agent that learns during its episodes. `learn` is still called at the end of each.
+
+    See [Learn at each step](../guides/agent.md#learn-at-each-step) for an example.
+    """
 
     def learn_step(self, memory: Memory_contra, step: Transition, /) -> None:
         """Update `memory` in place, after a step and before the next action is chosen."""
@@ -574,7 +584,7 @@ class LearnsEachStep(Protocol[Memory_contra]):
 
 
 class HasStateValues(Protocol[Memory_contra]):
-    """An agent that predicts. Without this method a run's `v` is the best of `q`."""
+    """An agent that estimates each state's value. Otherwise a run's `v` is the best of `q`."""
 
     def state_values(self, memory: Memory_contra, /) -> StateValues:
         """What `memory` says about each state."""

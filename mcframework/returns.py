@@ -69,8 +69,9 @@ class Retrace:
 
     $$G_t = V(S_t) + \lambda \min(1, \rho_t) \big(R_{t+1} + \gamma G_{t+1} - Q(S_t, A_t)\big)$$
 
-    **It bootstraps**, so it is not pure Monte Carlo: it needs rows that hide nothing of the state,
-    and has no standard error. In exchange its variance does not grow with the episode's length.
+    **It bootstraps**, so it is not pure Monte Carlo: it needs observations that hide nothing of
+    the state, and has no standard error. In exchange its variance does not grow with the episode's
+    length.
 
     Source: Munos, Stepleton, Harutyunyan and Bellemare (2016).
 

@@ -20,7 +20,7 @@ class LinearDecay:
 
     $$x_n = x_\text{start} + (x_\text{end} - x_\text{start}) \min(1, n / N)$$
 
-    Source: Mnih et al. (2015), who anneal ε this way.
+    Here $N$ is `over`. Source: Mnih et al. (2015), who anneal ε this way.
 
     Examples:
         >>> mc.LinearDecay(start=1.0, end=0.5, over=100)(50)
@@ -43,7 +43,7 @@ class ExponentialDecay:
 
     $$x_n = x_\text{end} + (x_\text{start} - x_\text{end})\, r^n$$
 
-    Source: the cooling schedule of Kirkpatrick, Gelatt and Vecchi (1983).
+    Here $r$ is `rate`. Source: the cooling schedule of Kirkpatrick, Gelatt and Vecchi (1983).
 
     Examples:
         >>> mc.ExponentialDecay(start=1.0, rate=0.5)(2)
@@ -64,8 +64,10 @@ class PolynomialDecay:
 
     $$x_n = x_\text{start} \left(\frac{c}{c + n}\right)^p$$
 
-    With $p \le 1$ and a state's visits as the clock, ε-greedy is greedy in the limit with infinite
-    exploration. Source: Singh, Jaakkola, Littman and Szepesvári (2000).
+    Here $c$ is `scale` and $p$ is `power`. With $p \le 1$ and a state's visits as the clock,
+    ε-greedy is greedy in the limit with infinite exploration.
+
+    Source: Singh, Jaakkola, Littman and Szepesvári (2000).
 
     Examples:
         >>> mc.PolynomialDecay(scale=100, power=0.5)(300)

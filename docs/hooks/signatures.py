@@ -53,11 +53,13 @@ class Slashes(griffe.Extension):
 
 
 class TypeVariables(griffe.Extension):
-    """Each type variable links to the one paragraph that explains them all."""
+    """Each type variable links to its line in reference/types.md, whatever its variance."""
 
     def on_module_members(self, *, mod: griffe.Module, **_: object) -> None:
         if not mod.path.startswith("mcframework.") or ".engine." in mod.path:
             return
         for name, value in vars(importlib.import_module(mod.path)).items():
             if isinstance(value, TypeVar):
-                mod.set_member(name, griffe.Alias(name, "typing.TypeVar"))
+                # A signature shows the last word of the target, so that must be the name.
+                plain = name.removesuffix("_co").removesuffix("_contra")
+                mod.set_member(name, griffe.Alias(name, f"variables.{plain}"))

@@ -85,6 +85,12 @@ def test_copied_commands_run(visit, name):
             exec(code, variables)
 
 
+def test_signatures_name_and_link_their_type_variables(visit):
+    signatures = visit("reference/protocols").locator(".doc-signature")
+    assert signatures.get_by_role("link", name="State", exact=True).count()
+    assert "TypeVar" not in "".join(signatures.all_inner_texts())
+
+
 def test_on_a_phone_a_table_scrolls_inside_the_page(visit):
     page = visit("guides/sweeps", width=375)
     tables = page.locator(".output:not(.prose) code").all()
