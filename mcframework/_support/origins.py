@@ -5,7 +5,6 @@ Each function takes a function, a class, a module, a frame, or the name of a mod
 
 import functools
 import sys
-import sysconfig
 from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import TypeAlias
@@ -16,10 +15,13 @@ Code: TypeAlias = FunctionType | type | ModuleType | FrameType | str
 
 _LIBRARIES = {"attr", "attrs", "gym", "gymnasium", "matplotlib", "numba", "numpy", "pandas"}
 _LIBRARIES |= {"pygame", "_pytest", "scipy", "torch"}
+_STANDARD = Path(functools.__file__).parent
 
 
 def home(code: Code) -> str:
     """The name of the module in which it was written."""
+    if isinstance(code, str):
+        return code
     if isinstance(code, type):
         return str(code.__module__)
     if isinstance(code, FunctionType):
@@ -27,17 +29,17 @@ def home(code: Code) -> str:
         return str(code.__globals__.get("__name__", ""))
     if isinstance(code, FrameType):
         return str(code.f_globals.get("__name__", ""))
-    return code if isinstance(code, str) else str(vars(code).get("__name__", ""))
+    return str(vars(code).get("__name__", ""))
 
 
 def is_ours(code: Code) -> bool:
     """Whether it belongs to this package, whose code cannot change while it runs."""
-    return _package(code) == "mcframework"
+    return home(code).partition(".")[0] == "mcframework"
 
 
 def is_library(code: Code) -> bool:
     """Whether it is Python's own or a well-known library's, and so needs no looking into."""
-    package = _package(code)
+    package = home(code).partition(".")[0]
     if isinstance(code, type) and package in ("abc", "builtins", "types"):
         # A class made by `exec` or by a factory only claims to be from there.
         return not code.__flags__ & HEAP_TYPE or code.__name__ in vars(sys.modules[package])
@@ -58,8 +60,10 @@ def is_installed(code: Code) -> bool:
 
 
 def file_of(code: Code) -> str:
-    """Where its module was loaded from: a path, "built-in", "frozen", or "" if from nowhere."""
-    spec = getattr(sys.modules.get(home(code)), "__spec__", None)
+    """Where its module was loaded from: a path, "built-in", "frozen", or "" if unknown."""
+    name = home(code)
+    # In a worker or under a profiler, `__main__` is not the script that the code came from.
+    spec = None if name == "__main__" else getattr(sys.modules.get(name), "__spec__", None)
     return getattr(spec, "origin", None) or ""
 
 
@@ -68,9 +72,5 @@ def is_installed_file(file: str) -> bool:
     """As `is_installed`, for what `file_of` gives."""
     path = Path(file)
     packaged = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    standard = path.is_relative_to(sysconfig.get_path("stdlib")) or path.parent.name == "DLLs"
+    standard = path.is_relative_to(_STANDARD) or path.parent.name == "DLLs"
     return packaged or standard or file in ("built-in", "frozen")
-
-
-def _package(code: Code) -> str:
-    return home(code).partition(".")[0]

@@ -1,22 +1,23 @@
 """Compiles a function with its components, moving to Python those that won't compile."""
 
+import contextlib
 import contextvars
 import functools
+import gc
 import inspect
 import linecache
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
-from mcframework._support import validation
+from mcframework._support import origins, validation
 from mcframework._support.roles import name_of
 from mcframework.engine.fallback.bridges import BRIDGES, PolicyBridge
 from mcframework.engine.fallback.components import Component, Diverged, Refusal
 from mcframework.engine.fallback.recording import Recording
 from mcframework.engine.fallback.remembering import RowBridge, StateBridge
 from mcframework.engine.fallback.sharing import sharers
-from mcframework.engine.inspection import bytecode
 from mcframework.engine.inspection.nodes import Node
 from mcframework.engine.inspection.survey import Survey
 from mcframework.errors import NotCompiledError, NotCompiledWarning
@@ -166,7 +167,9 @@ class Program:
         if "environment" in self._in_python:
             following = (c for c in self._found if getattr(c.value, "needs_compiled_state", False))
             self._in_python.update(c.path for c in following)
-        for changer in [c for c in self._found if c.path in self._in_python]:
+        # A policy whose answers can be remembered has been shown to change nothing.
+        changers = [c for c in self._found if not getattr(c.value, "same_by", None)]
+        for changer in [c for c in changers if c.path in self._in_python]:
             reason = (
                 f"it shares changeable data with {name_of(changer.value)}, which runs in Python, "
                 "or cannot be shown not to; give it its own copy, or use a tuple"
@@ -201,28 +204,40 @@ def _entry(
 ) -> Callable[..., Any] | Refusal:
     """From this process, else from the disk, else from the compiler. Refusals are kept too."""
     key = (function.__qualname__, *[node.key for node in nodes], *survey.constants)
-    if (entry := _loaded.get(key)) is not None:
-        return entry
-    from mcframework.engine import cache
-    from mcframework.engine.compiler.runtime import loading
+    if key not in _loaded:
+        with _without_collecting():
+            from mcframework.engine import cache
+            from mcframework.engine.compiler.runtime import loading
 
-    with loading.LOCK:
-        if key not in _loaded:
-            name = cache.name_for(loading.platform() + repr(key))
-            code: Any = cache.fetch(name)
-            if code is None:
-                from mcframework.engine.compiler import unit
+            with loading.LOCK:
+                if key not in _loaded:
+                    name = cache.name_for(loading.platform() + repr(key))
+                    code: Any = cache.fetch(name)
+                    if code is None:
+                        from mcframework.engine.compiler import unit
 
-                code = unit.build(name, function, nodes, survey, release_lock)
-                cache.store(name, code)
-            _loaded[key] = code if isinstance(code, Refusal) else loading.load(code)
+                        code = unit.build(name, function, nodes, survey, release_lock)
+                        cache.store(name, code)
+                    _loaded[key] = code if isinstance(code, Refusal) else loading.load(code)
     return _loaded[key]
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Importing Numba and compiling make so many objects that looking for garbage would show."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _warn(message: str) -> None:
     """Warn at the first line outside this package."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and bytecode.is_ours(frame.f_globals.get("__name__", "")):
+    while frame is not None and origins.is_ours(frame):
         frame, level = frame.f_back, level + 1
     if not already_said.get():
         warnings.warn(message, NotCompiledWarning, stacklevel=level)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir as llvm
-from numba.core import cgutils, ir, lowering, types
-from numba.core.typing import signature
+from numba.core import callconv, cgutils, ir, lowering, types
 
+from mcframework._support import origins
 from mcframework.engine.compiler import interrupts
 from mcframework.engine.compiler.kinds import (
     FLOAT,
@@ -27,7 +27,6 @@ from mcframework.engine.compiler.optimise.known_shapes import with_known_shapes
 from mcframework.engine.compiler.optimise.stack_arrays import short_lived
 from mcframework.engine.compiler.optimise.unchecked_counters import UNCHECKED_SUM, counting_by_ones
 from mcframework.engine.fallback.components import Diverged
-from mcframework.engine.inspection import bytecode
 
 
 class Lower(lowering.Lower):  # type: ignore[misc]
@@ -39,7 +38,7 @@ class Lower(lowering.Lower):  # type: ignore[misc]
 
     @property
     def ours(self) -> bool:
-        return bytecode.is_ours(bytecode.module_of(self.source))
+        return origins.is_ours(self.source)
 
     def constant(self, constant: Constant) -> Value:
         if isinstance(constant.kind, Library):
@@ -50,6 +49,8 @@ class Lower(lowering.Lower):  # type: ignore[misc]
 
     def convert(self, value: Value, given: Kind, wanted: Kind) -> Value:
         """A cast that never loses an int's digits unless Python's own conversion would."""
+        if given == wanted:
+            return value
         if isinstance(given, types.BaseTuple) and isinstance(wanted, types.BaseTuple):
             items = zip(
                 cgutils.unpack_tuple(self.builder, value, len(given)), given, wanted, strict=True
@@ -64,8 +65,13 @@ class Lower(lowering.Lower):  # type: ignore[misc]
 
     def require(self, condition: Value) -> None:
         """Hand the episode back to Python unless `condition` holds."""
-        with cgutils.if_unlikely(self.builder, self.builder.not_(condition)):
-            self.return_exception(Diverged, ())
+        place = self.unit.place(self.source, self.loc.line)
+        if place not in self._failures:
+            self._failures[place] = self.function.append_basic_block("diverged")
+            self.call_conv.return_user_exc(llvm.IRBuilder(self._failures[place]), Diverged, place)
+        onwards = self.function.append_basic_block()
+        self.builder.cbranch(condition, onwards, self._failures[place]).set_weights([99, 1])
+        self.builder.position_at_end(onwards)
 
     def propagate_if(self, failed: Value) -> None:
         """Leave with the exception that Python has raised."""
@@ -76,8 +82,12 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         return calls.function_call(self.unit, function, kinds, []).emit(self, values)
 
     def call_compiled(self, compiled: Any, values: Sequence[Value]) -> Value:
-        wanted = signature(compiled.descriptor.restype, *compiled.descriptor.argtypes)
-        return self.context.call_internal(self.builder, compiled.descriptor, wanted, values)
+        builder, callee = self.builder, self._declare(compiled.descriptor)
+        result = cgutils.alloca_once(builder, callee.args[0].type.pointee)
+        status = builder.call(callee, [result, self.function.args[1], *values])
+        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, status)):
+            builder.ret(status)
+        return builder.load(result)
 
     def call_c(self, symbol: str, result: Any, values: Sequence[Value], *attributes: str) -> Value:
         kind = llvm.FunctionType(result, [value.type for value in values])
@@ -86,16 +96,47 @@ class Lower(lowering.Lower):  # type: ignore[misc]
             function.attributes.add(attribute)
         return self.builder.call(function, values)
 
-    def extract_function_arguments(self) -> None:
-        super().extract_function_arguments()
+    def setup_function(self, descriptor: Any) -> None:
         if self.source is self.unit.entry:
-            given = zip(self.unit.arguments, self.fndesc.argtypes, self.fnargs, strict=True)
-            self.fnargs: list[Value] = [
-                with_known_shapes(self.context, self.builder, *g) for g in given
-            ]
+            super().setup_function(descriptor)
+        else:
+            self.function = self._declare(descriptor)
+            self.builder = llvm.IRBuilder(self.function.append_basic_block("entry"))
+
+    def extract_function_arguments(self) -> None:
+        self.fnargs: Sequence[Value] = self.function.args[2:]
+        if self.source is self.unit.entry:
+            values = super().extract_function_arguments()
+            given = zip(self.unit.arguments, self.fndesc.argtypes, values, strict=True)
+            self.fnargs = [with_known_shapes(self.context, self.builder, *g) for g in given]
+
+    def _declare(self, descriptor: Any) -> Any:
+        """Any function but the entry, which Numba's wrapper calls.
+
+        As Numba's do, it returns a status, and is told where to put a result or an exception. But
+        it takes its arguments whole: taking them apart into numbers would double the code.
+        """
+        result, *given = map(
+            self.context.get_value_type, [descriptor.restype, *descriptor.argtypes]
+        )
+        places = [result.as_pointer(), callconv.excinfo_ptr_t.as_pointer()]
+        kind = llvm.FunctionType(callconv.errcode_t, [*places, *given])
+        function = cgutils.get_or_insert_function(self.module, kind, descriptor.mangled_name)
+        function.attributes.add("alwaysinline")
+        return function
+
+    def _find_singly_assigned_variable(self) -> None:
+        """These need no slot on the stack. Numba's are only those that one block uses."""
+        if self.context.enable_nrt:
+            super()._find_singly_assigned_variable()
+        else:
+            definitions = self.func_ir._definitions
+            self._singly_assigned_vars = {n for n in definitions if len(definitions[n]) == 1}
+            self._blk_local_varmap: dict[str, Value] = {}
 
     def pre_lower(self) -> None:
         super().pre_lower()
+        self._failures: dict[tuple[int, ...], Any] = {}
         self._while_headers = interrupts.while_headers(self.func_ir.blocks)
         self._short_lived = short_lived(self.context, self.func_ir, self.fndesc.typemap)
         self._unchecked = counting_by_ones(self.func_ir, self.kinds)
@@ -146,6 +187,9 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         elif isinstance(node, ir.Var) or (isinstance(node, ir.Expr) and node.op == "cast"):
             source = node if isinstance(node, ir.Var) else node.value
             self._apply(Operation(self.kinds[source.name], lambda _, v: v[0]), [source], statement)
+        elif isinstance(node, ir.Return) and self.source is not self.unit.entry:
+            self.builder.store(self.loadvar(node.value.name), self.function.args[0])
+            self.builder.ret(callconv.RETCODE_OK)
         else:
             super().lower_inst(statement)
 

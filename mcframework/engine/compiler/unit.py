@@ -21,17 +21,25 @@ from numba.core.registry import cpu_target
 from mcframework.engine.compiler import lowering, self_check
 from mcframework.engine.compiler.frontend import inference, translation
 from mcframework.engine.compiler.kinds import Constant, Kind, for_numba, kind_of
+from mcframework.engine.compiler.optimise.quick_compiling import (
+    OneLibrary,
+    WithoutMessages,
+    load_numba,
+)
 from mcframework.engine.compiler.optimise.reference_counts import needs_counting
 from mcframework.engine.compiler.optimise.stack_arrays import StackContext
 from mcframework.engine.compiler.runtime import loading
 from mcframework.engine.compiler.runtime.loading import MachineCode
 from mcframework.engine.fallback.components import Diverged, Refusal
-from mcframework.engine.inspection import bytecode
+from mcframework.engine.inspection.code import names_used
 from mcframework.engine.inspection.nodes import Node
 from mcframework.engine.inspection.survey import Survey
 
 NEWEST_TESTED_PYTHON = (3, 15)
 """Each Python changes the bytecode, so a later one must pass the self-check."""
+
+# What Numba compiles for us may raise `Diverged`, so users' own Numba code must not share it.
+_subroutines: dict[object, object] = {}
 
 
 class Compiled(NamedTuple):
@@ -74,14 +82,16 @@ class Unit:
 
     def __init__(self, name: str, survey: Survey, entry: object, arguments: list[Node]) -> None:
         self.name, self.survey, self.entry, self.arguments = name, survey, entry, arguments
-        cpu_target.typing_context.refresh()
-        cpu_target.target_context.refresh()
+        load_numba()
         self._context = cpu_target.target_context.subtarget(
-            enable_nrt=True, enable_boundscheck=True
+            enable_nrt=True,
+            enable_boundscheck=True,
+            typing_context=WithoutMessages(),
+            cached_internal_func=_subroutines,
         )
         self._context.__class__ = StackContext
         self._context.error_model = callconv.create_error_model("python", self._context)
-        self._library = self._context.codegen().create_library(name)
+        self._library = OneLibrary(self._context.codegen(), name)
         self._library.enable_object_caching()
         self._done: dict[tuple[FunctionType, tuple[Kind, ...]], Compiled | Exception] = {}
         self._open: list[FunctionType] = []
@@ -100,7 +110,7 @@ class Unit:
             config.BOUNDSCHECK = setting
 
     def constant(self, value: object, reader: FunctionType | None) -> Constant:
-        wanted = bytecode.names_used(reader) if reader else frozenset[str]()
+        wanted = names_used(reader) if reader else frozenset[str]()
         node = self.survey.describe(value, wanted, "constant")
         return Constant(kind_of(node, self), node.payload)
 
@@ -133,19 +143,25 @@ class Unit:
 
     def _link(self, entry: Compiled, release_lock: bool) -> MachineCode:
         descriptor, library = entry.descriptor, self._library
-        with self._context.push_code_library(library):
-            environment = Environment.from_fndesc(descriptor)
-            wrapper = self._context.subtarget(fndesc=descriptor, environment=environment)
-            wrapper.create_cpython_wrapper(library, descriptor, environment, None, release_lock)
+        name, environment = (
+            descriptor.llvm_cpython_wrapper_name,
+            Environment.from_fndesc(descriptor),
+        )
+        # The caller holds the arguments, so only a result can need counting.
+        counting = self._context.data_model_manager[descriptor.restype].contains_nrt_meminfo()
+        context = self._context.subtarget(
+            fndesc=descriptor, environment=environment, enable_nrt=counting
+        )
+        with context.push_code_library(library):
+            context.create_cpython_wrapper(library, descriptor, environment, None, release_lock)
         for done in self._done.values():
             if isinstance(done, Compiled):
                 library.get_function(done.descriptor.llvm_func_name).linkage = "internal"
+        # The wrapper runs once for each call from Python, so optimising it would only take time.
+        for attribute in ("noinline", "optnone"):
+            library.get_function(name).add_function_attribute(attribute)
         library.finalize()
-        return MachineCode(
-            library.serialize_using_object_code(),
-            descriptor.llvm_cpython_wrapper_name,
-            descriptor.env_name,
-        )
+        return MachineCode(library.serialize_using_object_code(), name, descriptor.env_name)
 
     def _located(self, error: Exception, function: FunctionType) -> Refusal:
         if isinstance(error, Refusal):
@@ -174,8 +190,12 @@ class Unit:
         counting = needs_counting(self, body, kinds, self._context)
         shown = {name: for_numba(kind) for name, kind in kinds.items()}
         context = self._context.subtarget(enable_nrt=counting)
+        # In this order, each variable is assigned before any block that reads it is emitted.
+        body.blocks = ir_utils.rename_labels(body.blocks)
         body._definitions = ir_utils.build_definitions(body.blocks)
-        ir_utils.check_and_legalize_ir(body, compiler.Flags())
+        if counting:
+            # This releases each variable after its last use.
+            ir_utils.check_and_legalize_ir(body, compiler.Flags())
         descriptor = funcdesc.PythonFunctionDescriptor.from_specialized_function(
             body,
             shown,

@@ -5,11 +5,13 @@ import sys
 import weakref
 from collections.abc import Hashable
 from types import FunctionType, ModuleType
+from typing import Any
 
 import numpy as np
 
+from mcframework._support import bytecode, origins
 from mcframework.engine.fallback.components import Component
-from mcframework.engine.inspection import bytecode
+from mcframework.engine.inspection.code import variable
 
 _REFLECTION = {"globals", "eval", "exec", "__globals__", "_getframe", "currentframe"}
 _REFLECTION |= {"modules", "import_module", "__import__"}
@@ -30,8 +32,8 @@ def sharers(changer: Component, others: list[Component]) -> list[Component]:
             return readers
         if type(value) is FunctionType:
             waiting += _held_by_function(value)
-            stored = bytecode.facts(value.__code__).stored
-            reached.update((bytecode.variable(value, name), value) for name in stored)
+            rebound = bytecode.uses(value.__code__).rebound
+            reached.update((variable(value, name), value) for name in rebound)
         elif issubclass(type(value), ModuleType):
             waiting += vars(value).values()
             reached.update(((id(vars(value)), name), value) for name in vars(value))
@@ -40,29 +42,24 @@ def sharers(changer: Component, others: list[Component]) -> list[Component]:
     return [reader for reader in readers if not reached.keys().isdisjoint(reader.reads)]
 
 
-def _is_fixed(value: object) -> bool:
+def _is_fixed(value: Any) -> bool:
     """Whether this is a library's class or module, or one of ours, which hold no user's data."""
-    if issubclass(type(value), ModuleType):
-        name = vars(value).get("__name__", "")
-        return bytecode.is_library(name) or bytecode.is_ours(name)
-    return isinstance(value, type) and (
-        bytecode.is_library_class(value) or bytecode.is_ours(value.__module__)
-    )
+    return issubclass(type(value), type | ModuleType) and not origins.is_users(value)
 
 
 def _could_reach_anything(value: object) -> bool:
     if type(value) is not FunctionType:
         return type(value) in weakref.ProxyTypes
     # An installed package uses reflection on itself: it cannot know the user's variables.
-    installed = "-packages" in value.__code__.co_filename or not bytecode.is_users(value)
-    return not (installed or _REFLECTION.isdisjoint(bytecode.facts(value.__code__).names))
+    installed = origins.is_installed(value) or not origins.is_users(value)
+    return not (installed or _REFLECTION.isdisjoint(bytecode.uses(value.__code__).names))
 
 
 def _held_by_function(function: FunctionType) -> list[object]:
     held = [vars(function), *gc.get_referents(*function.__closure__ or ())]
-    if bytecode.is_users(function):
+    if origins.is_users(function):
         held += (value for _, value in bytecode.references(function))
-        if imported := bytecode.facts(function.__code__).imported:
+        if imported := bytecode.uses(function.__code__).imported:
             held += map(sys.modules.get, (*imported, function.__globals__.get("__package__", "")))
     return held
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from mcframework.engine.inspection.nodes import members_of
+from mcframework.engine.inspection.code import members_of
 
 _HOOKS = ("__post_init__", "__attrs_post_init__", "__attrs_pre_init__", "__attrs_init__")
 

@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Hashable, Mapping
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any, NamedTuple
 
-from mcframework.engine.inspection import bytecode
+from mcframework._support import origins
+from mcframework.engine.inspection.code import function_in
 
 MAX_ITEMS = 512
 """The most items in a list, tuple, set or dictionary, each of which becomes machine code."""
@@ -62,29 +63,6 @@ def from_library(value: Any) -> Node:
     )
 
 
-def function_in(member: object) -> Any:
-    function = member.fget if type(member) is property else member
-    return function if type(function) is FunctionType else None
-
-
-def names_in(member: object) -> frozenset[str]:
-    return bytecode.names_used(function_in(member))
-
-
-def reach(kind: type, wanted: frozenset[str]) -> frozenset[str]:
-    """Every name that the `wanted` methods of a class lead to."""
-    return (_our_reach if bytecode.is_ours(kind.__module__) else _reach)(kind, wanted)
-
-
-def _reach(kind: type, wanted: frozenset[str]) -> frozenset[str]:
-    members = members_of(kind)
-    found = wanted.union(*(names_in(members[n]) for n in wanted if function_in(members.get(n))))
-    return wanted if found == wanted else _reach(kind, found)
-
-
-_our_reach = functools.lru_cache(maxsize=1024)(_reach)
-
-
 def too_long(items: Any) -> Node | None:
     if len(items) <= MAX_ITEMS:
         return None
@@ -105,15 +83,5 @@ def one_kind(items: list[Any]) -> list[Any]:
 
 @functools.cache
 def our_tuple_class(kind: Any) -> Node:
-    functions = {name: function_in(member) for name, member in vars(kind).items()}
-    methods = {
-        n: vars(kind)[n]
-        for n, f in functions.items()
-        if f and bytecode.is_ours(bytecode.module_of(f))
-    }
+    methods = {n: m for n, m in vars(kind).items() if (f := function_in(m)) and origins.is_ours(f)}
     return Node(("class", kind.__module__, kind.__qualname__), (), kind, {}, methods)
-
-
-def members_of(kind: type) -> dict[str, Any]:
-    """All that a class defines or inherits, as it was written."""
-    return {name: member for base in kind.__mro__[-2::-1] for name, member in vars(base).items()}

@@ -15,13 +15,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mcframework._support import roles
+from mcframework._support import bytecode, origins, roles
 from mcframework._support.records import Records, float_fields, is_named_tuple
 from mcframework.engine.compiler.runtime.draws import CFunction, Draws
 from mcframework.engine.compiler.runtime.objects import Lookup, Text
 from mcframework.engine.fallback.bridges import BRIDGES, Bridge, Callback
 from mcframework.engine.fallback.components import Component, Refusal
-from mcframework.engine.inspection import bytecode, nodes
+from mcframework.engine.inspection import code, nodes
 from mcframework.engine.inspection.dataclass_tuples import Made, as_named_tuple
 from mcframework.engine.inspection.nodes import Node, refused
 
@@ -88,9 +88,9 @@ class Survey:
         # These are certain to be called, so refusing them needs no compiler.
         called = [node.source, *map(node.methods.get, _ROLE_NAMES[role])]
         for number, function in reversed([*enumerate(self.functions)]):
-            found = bytecode.facts(function.__code__).refusal
+            found = code.first_objection(function.__code__)
             if found and any(function is method for method in called):
-                component.refusal = Refusal(found[1], place=(number, found[0]))
+                component.refusal = Refusal(found[0], place=(number, found[1]))
         reason = node.key[1] if node.key[0] == "refused" else getattr(value, "python_only", None)
         if reason:
             component.refusal = Refusal(str(reason))
@@ -151,7 +151,7 @@ class Survey:
             return Node(("c function", value.symbol), (), value)
         if kind is MethodType and type(value.__func__) is FunctionType:
             function = self._function(value.__func__)
-            owner = self.describe(value.__self__, bytecode.names_used(value.__func__), mode)
+            owner = self.describe(value.__self__, code.names_used(value.__func__), mode)
             key = ("method", function.key, owner.key)
             return Node(key, (owner.payload,), value.__func__, {"self": owner})
         if kind in (np.int64, np.float64, np.bool_):
@@ -162,7 +162,7 @@ class Survey:
             return self._tuple_class(value)
         if isinstance(value, type | ModuleType):
             return self._namespace(value, wanted, mode)
-        if kind is not types.SimpleNamespace and bytecode.is_library_class(kind):
+        if kind is not types.SimpleNamespace and origins.is_library(kind):
             return nodes.from_library(value)
         if isinstance(value, enum.Enum):
             return refused(f"it uses the Enum {kind.__name__}; make it an IntEnum")
@@ -178,7 +178,7 @@ class Survey:
     def _records(self, records: Records[Any], wanted: frozenset[str]) -> Node:
         array, initial = records.array, records.initial
         kind: Any = type(initial)
-        if bytecode.is_ours(kind.__module__):
+        if origins.is_ours(kind):
             item = _our_record(initial, kind, array.dtype)
         else:
             item = self.describe(initial, wanted, "data")
@@ -188,7 +188,7 @@ class Survey:
     def _array(self, array: Any, mode: Mode) -> Node:
         dtype = array.dtype
         # A user's own array may be as wide by accident, and resizing it must not recompile.
-        table = mode == "data" or bytecode.is_ours(type(self._current.value).__module__)
+        table = mode == "data" or origins.is_ours(type(self._current.value))
         width = self._width if table and array.shape[1:][-1:] == (self._width,) else 0
         if dtype.names and mode == "data":
             return Node(("records", dtype.itemsize, array.ndim, width), array)
@@ -214,7 +214,7 @@ class Survey:
         kind = Node(("tuple",))
         if is_named_tuple(value):
             kind = self._tuple_class(type(value))
-            wanted = wanted.union(*map(nodes.names_in, kind.methods.values()))
+            wanted = wanted.union(*map(code.names_used, kind.methods.values()))
         items = value if isinstance(value, tuple) else nodes.one_kind(list(value))
         described = [self.describe(item, wanted, mode) for item in items]
         if kind.key[0] == "refused":
@@ -224,10 +224,10 @@ class Survey:
         return Node(key, tuple([node.payload for node in described]), kind.source, children)
 
     def _tuple_class(self, kind: Any) -> Node:
-        if bytecode.is_ours(kind.__module__):
+        if origins.is_ours(kind):
             return nodes.our_tuple_class(kind)
         generated = next(base for base in kind.__mro__ if "_fields" in vars(base))
-        members = nodes.members_of(kind)
+        members = code.members_of(kind)
         custom = [n for n in _TUPLE_OPERATORS if type(members.get(n)) is FunctionType]
         if custom or kind.__new__ is not generated.__new__:
             name = min(custom, default="__new__")
@@ -235,7 +235,7 @@ class Survey:
         methods = [
             (name, self._function(function).key)
             for name, member in sorted(members.items())
-            if (function := nodes.function_in(member)) and bytecode.is_readable(function)
+            if (function := code.function_in(member)) and not origins.is_library(function)
         ]
         defaults = self.describe(kind.__new__.__defaults__, frozenset(), "constant")
         floats = tuple(sorted(float_fields(kind)))
@@ -244,18 +244,17 @@ class Survey:
         return Node(key, (), kind, {}, {name: members[name] for name, _ in methods})
 
     def _namespace(self, value: Any, wanted: frozenset[str], mode: Mode) -> Node:
-        is_class = isinstance(value, type)
-        home = value.__module__ if is_class else value.__name__
-        if bytecode.is_library_class(value) if is_class else bytecode.is_library(home):
+        if origins.is_library(value):
             return nodes.from_library(value)
+        is_class = isinstance(value, type)
         if is_class and issubclass(value, enum.Enum):
             names = wanted.intersection(value.__members__)
         elif is_class:
-            names = wanted.intersection(nodes.members_of(value))
+            names = wanted.intersection(code.members_of(value))
         else:
             # A module may load the names in its `__all__` only when they are first used.
             names = wanted.intersection([*vars(value), *vars(value).get("__all__", ())])
-        if not (isinstance(value, enum.EnumType) or bytecode.is_ours(home)):
+        if not (isinstance(value, enum.EnumType) or origins.is_ours(value)):
             self._note_read(*value.__mro__ if is_class else ())
             self._current.reads.update(((id(vars(value)), n), value) for n in names if not is_class)
         children = {n: self.describe(getattr(value, n, None), wanted, mode) for n in sorted(names)}
@@ -266,19 +265,19 @@ class Survey:
 
     def _object(self, value: object, wanted: frozenset[str], mode: Mode) -> Node:
         kind = type(value)
-        ours = bytecode.is_ours(kind.__module__)
+        ours = origins.is_ours(kind)
         if isinstance(value, Bridge):
             mode = "data"
         own = getattr(value, "__dict__", {})
         if not ours:
             self._note_read(value, own, *kind.__mro__)
-        members, wanted = nodes.members_of(kind), nodes.reach(kind, wanted | _OPERATORS)
-        if not ours and any(nodes.function_in(members.get(name)) for name in _LOOK_UPS):
+        members, wanted = code.members_of(kind), code.names_reached(kind, wanted | _OPERATORS)
+        if not ours and any(code.function_in(members.get(name)) for name in _LOOK_UPS):
             return refused(f"{kind.__name__} looks its attributes up as it runs; define each one")
         methods = {
             name: member
             for name in sorted(wanted.intersection(members))
-            if nodes.function_in(member := members[name])
+            if code.function_in(member := members[name])
             and (name not in own or type(member) is property)
         }
         children = {}
@@ -289,8 +288,8 @@ class Survey:
                 children[name] = refused(f"`{name}` is wrapped by a decorator; remove it")
             elif hasattr(value, name):
                 children[name] = self._field(getattr(value, name), name, ours, value, wanted, mode)
-        code = tuple((n, self._function(nodes.function_in(m)).key) for n, m in methods.items())
-        return nodes.structure("object", kind.__qualname__, value, children, methods, code)
+        keys = tuple((n, self._function(code.function_in(m)).key) for n, m in methods.items())
+        return nodes.structure("object", kind.__qualname__, value, children, methods, keys)
 
     def _field(
         self, value: Any, name: str, ours: bool, owner: object, wanted: frozenset[str], mode: Mode
@@ -300,17 +299,17 @@ class Survey:
             role = roles.role_of(value) or ("schedule" if ours and callable(value) else "")
             if role in BRIDGES and not isinstance(value, type):
                 # Our code calls only a role's own methods on a user's component.
-                narrow = ours and not bytecode.is_ours(type(value).__module__)
+                narrow = ours and not origins.is_ours(type(value))
                 return self.component(
                     f"{self._current.path}.{name}", role, value, () if narrow else wanted
                 )
         return self.describe(value, wanted, mode)
 
     def _function(self, function: Any) -> Node:
-        module, component = bytecode.module_of(function), self._current
-        if bytecode.is_ours(module):
+        module, component = origins.home(function), self._current
+        if origins.is_ours(module):
             return Node(("function", module, function.__qualname__), (), function)
-        if bytecode.is_library(module):
+        if origins.is_library(module):
             return nodes.from_library(function)
         if function in component.functions:
             return component.functions[function]
@@ -318,14 +317,14 @@ class Survey:
             self.functions.append(function)
         place = self.functions.index(function)
         component.functions[function] = Node(("function", place), (), function)
-        facts, wanted = bytecode.facts(function.__code__), bytecode.names_used(function)
-        for name in (*facts.global_names, *function.__code__.co_freevars):
-            component.reads[bytecode.variable(function, name)] = function
+        text, wanted = function.__code__, code.names_used(function)
+        for name in (*bytecode.uses(text).globals, *text.co_freevars):
+            component.reads[code.variable(function, name)] = function
         values = [
             (name, self.describe(value, wanted, "constant").key)
             for name, value in bytecode.references(function)
         ]
-        node = Node(("function", place, facts.digest, *values), (), function)
+        node = Node(("function", place, code.digest(text), *values), (), function)
         component.functions[function] = node
         return node
 

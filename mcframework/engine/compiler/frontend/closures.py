@@ -68,6 +68,7 @@ def _check_generator(body: Any, made: Any, draws: bool) -> None:
 def _inline_closures(body: Any) -> None:
     """Splice in comprehensions, lambdas and local functions where they are called."""
     waiting, names = list(body.blocks.items()), body.func_id.func.__globals__
+    added = None
     while waiting:
         _, block = waiting.pop()
         for i, statement in enumerate(block.body):
@@ -89,8 +90,9 @@ def _inline_closures(body: Any) -> None:
                     spliced.loc = statement.loc
                     getattr(spliced, "value", spliced).loc = statement.loc
             break
-    ir_utils.remove_dels(body.blocks)
-    ir_utils.fixup_var_define_in_scope(body.blocks)
+    if added:
+        ir_utils.remove_dels(body.blocks)
+        ir_utils.fixup_var_define_in_scope(body.blocks)
     for statement in assignments(body):
         # What is left of a closure is unused, unless it was passed on, which will not type.
         if _is_closure(statement.value):

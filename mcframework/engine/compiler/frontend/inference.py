@@ -33,12 +33,9 @@ _UNTYPED = "an operation here does not compile for these types; write it with ar
 
 def infer(unit: Any, body: Any, arguments: Sequence[Kind]) -> tuple[dict[str, Kind], Kind, Any]:
     """The type of each variable, the type of the result, and Numba's signature of each call."""
-    # Sharing Numba's tables, but not its methods, leaves users' own Numba code as it was.
-    context: Any = object.__new__(_Context)
-    context.__dict__ = vars(cpu_target.typing_context)
-    inferer = _Inferer(context, body, errors.WarningsFixer(errors.NumbaWarning))
+    inferer = _Inferer(_Context(unit), body, errors.WarningsFixer(errors.NumbaWarning))
     inferer.constraints = _Constraints()
-    inferer.unit = context.unit = unit
+    inferer.unit = unit
     for statement in assignments(body):
         if getattr(statement.value, "op", "") in ("build_map", "build_set"):
             raise Refusal(
@@ -64,6 +61,11 @@ def infer(unit: Any, body: Any, arguments: Sequence[Kind]) -> tuple[dict[str, Ki
 
 class _Context(Context):  # type: ignore[misc]
     __slots__ = ("unit",)
+
+    def __init__(self, unit: Any) -> None:
+        # Sharing Numba's tables, but not its methods, leaves users' own Numba code as it was.
+        self.__dict__ = vars(cpu_target.typing_context)  # type: ignore[misc]
+        self.unit = unit
 
     def unify_pairs(self, first: Kind, second: Kind) -> Kind:
         if first != second and {first, second} <= {BOOL, INT, FLOAT, MIXED}:

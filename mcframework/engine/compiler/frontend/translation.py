@@ -7,27 +7,28 @@ from typing import Any
 
 from numba.core import analysis, compiler, ir, ir_utils, ssa
 
+from mcframework._support import bytecode, origins
 from mcframework.engine.compiler.frontend.bytecode_edits import edited
 from mcframework.engine.compiler.frontend.closures import assignments, splice
 from mcframework.engine.compiler.frontend.folding import fold
 from mcframework.engine.compiler.kinds import Kind, in_words
 from mcframework.engine.fallback.components import Refusal
-from mcframework.engine.inspection import bytecode
+from mcframework.engine.inspection.code import first_objection
 
 
 def translate(unit: Any, function: FunctionType, arguments: Sequence[Kind]) -> Any:
     """The function in SSA form, for arguments of the given types."""
-    if refusal := bytecode.facts(function.__code__).refusal:
-        raise Refusal(refusal[1], function.__code__.co_firstlineno + refusal[0])
+    if found := first_objection(function.__code__):
+        raise Refusal(found[0], function.__code__.co_firstlineno + found[1])
     code = edited(function.__code__)
     readable = FunctionType(code, function.__globals__, closure=function.__closure__)
     body = compiler.run_frontend(readable)
     # The generator comes as an argument, or as an attribute of one, such as `actions.rng`.
-    lent = any("rng" in bytecode.facts(each.__code__).names for each in unit.survey.functions)
+    lent = any("rng" in bytecode.uses(each.__code__).names for each in unit.survey.functions)
     splice(body, can_draw=lent or "Generator" in map(in_words, arguments))
     _simplify_raising(body)
-    fold(body, arguments, bytecode.is_ours(bytecode.module_of(function)))
-    _check_assigned(body, _only_set_aside(code))
+    fold(body, arguments, origins.is_ours(function))
+    _check_assigned(body, code)
     for statement in assignments(body):
         if isinstance(statement.value, ir.Const | ir.Global | ir.FreeVar):
             value, place = statement.value.value, statement.loc
@@ -68,7 +69,7 @@ def _only_set_aside(code: CodeType) -> set[str]:
     return saved - checked - set(code.co_cellvars)
 
 
-def _check_assigned(body: Any, harmless: set[str]) -> None:
+def _check_assigned(body: Any, code: CodeType) -> None:
     """Python raises where a local has no value; compiled code would read a zero."""
     graph = analysis.compute_cfg_from_blocks(body.blocks)
     found = analysis.compute_use_defs(body.blocks)
@@ -84,9 +85,9 @@ def _check_assigned(body: Any, harmless: set[str]) -> None:
     for label, block in body.blocks.items():
         for name in sorted(unset[label] & found.usemap[label]):
             used = next(s for s in block.body if name in (v.name for v in s.list_vars()))
-            if name in harmless:
+            if name in _only_set_aside(code):
                 used.value = ir.Expr.undef(used.loc)
-                return _check_assigned(body, harmless)
+                return _check_assigned(body, code)
             if name.startswith("$"):
                 raise Refusal("it uses `:=` here; assign on a line of its own", used.loc.line)
             raise Refusal(

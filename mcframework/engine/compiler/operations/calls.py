@@ -7,6 +7,7 @@ from typing import Any
 
 from numba.core import types
 
+from mcframework._support import origins
 from mcframework._support.records import float_fields, replace
 from mcframework.engine.compiler.kinds import (
     BOOL,
@@ -25,7 +26,6 @@ from mcframework.engine.compiler.kinds import (
 )
 from mcframework.engine.compiler.runtime import draws
 from mcframework.engine.fallback.components import Refusal
-from mcframework.engine.inspection import bytecode
 from mcframework.engine.inspection.nodes import Node
 from mcframework.protocols import Step
 
@@ -105,7 +105,7 @@ def construct(unit: Any, kind: Any, given: Sequence[Kind], keywords: Sequence[st
             "it gives Step a flag for its reward and a number for `terminated`; swap them"
         )
     # A user's code can still tell that it was an int, by the dtype of an array made from it.
-    wide = FLOAT if bytecode.is_ours(kind.__module__) else MIXED
+    wide = FLOAT if origins.is_ours(kind) else MIXED
     fields = [
         _wide(k, wide) if n in floats else k for n, k in zip(kind._fields, kinds, strict=True)
     ]

@@ -9,8 +9,9 @@ from typing import Any
 
 import attrs
 from numba.core import cgutils, ir, types
+from numba.core.datamodel import default_manager
 
-from mcframework._support import records
+from mcframework._support import origins, records
 from mcframework.engine.compiler.kinds import (
     BOOL,
     FLOAT,
@@ -36,7 +37,6 @@ from mcframework.engine.compiler.operations import (
 )
 from mcframework.engine.compiler.runtime import arrays, objects, scalars, sequences
 from mcframework.engine.fallback.components import Refusal
-from mcframework.engine.inspection import bytecode
 from mcframework.engine.inspection.nodes import Node
 
 _METHODS: dict[object, str] = {
@@ -98,6 +98,9 @@ def attribute(unit: Any, owner: Kind, name: str) -> Operation | None:
         return found
     if owner == INT and name == "bit_length":
         return calls.bound_method(unit, owner, int.bit_length)
+    if isinstance(owner, types.RangeType) and name in ("start", "step"):
+        model = default_manager[owner]
+        return Operation(INT, lambda lower, values: model.get(lower.builder, values[0], name))
     methods = subset.ARRAY_METHODS if isinstance(owner, types.Array) else subset.SEQUENCE_METHODS
     if name in methods and isinstance(owner, types.IterableType):
         if not owner.is_precise():
@@ -146,7 +149,7 @@ def apply(
         return primitives.PRIMITIVES[records.replace](kinds, keywords)
     if not keywords and (found := library_maths.resolve(function, kinds)):
         return found
-    if type(function) is FunctionType and bytecode.is_readable(function):
+    if type(function) is FunctionType and not origins.is_library(function):
         return calls.function_call(unit, function, kinds, keywords)
     for kind in kinds:
         calls.check_usable(kind)

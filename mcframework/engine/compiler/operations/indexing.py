@@ -63,22 +63,32 @@ def resolve(function: object, kinds: Sequence[Kind]) -> Operation | None:
 
 
 def pointer(lower: Any, kind: Kind, value: Value, index: Value) -> Value:
-    """The address of an item or a row.
+    """The address of an item or a row."""
+    builder, model = lower.builder, lower.context.data_model_manager[kind]
+    shape, strides = (
+        cgutils.unpack_tuple(builder, model.get(builder, value, name))
+        for name in ("shape", "strides")
+    )
+    given = [index] if index.type == cgutils.intp_t else cgutils.unpack_tuple(builder, index)
+    indices = [_within(lower, position, size) for position, size in zip(given, shape, strict=False)]
+    data = model.get(builder, value, "data")
+    return cgutils.get_item_pointer2(
+        lower.context, builder, data, shape, strides, kind.layout, indices
+    )
+
+
+def _within(lower: Any, position: Value, size: Value) -> Value:
+    """The position, checked and counted from the start.
 
     In a user's code a negative index counts from the end. Ours uses none, so it hands one back to
     Python, and LLVM can then merge the checks of one index.
     """
-    context, builder = lower.context, lower.builder
-    array = context.make_array(kind)(context, builder, value)
-    given = [index] if index.type == cgutils.intp_t else cgutils.unpack_tuple(builder, index)
-    indices = [cgutils.intp_t(0)] * kind.ndim
-    for axis, (position, size) in enumerate(
-        zip(given, cgutils.unpack_tuple(builder, array.shape), strict=False)
-    ):
-        slot = cgutils.alloca_once_value(builder, position)
-        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", position, size)):
-            builder.store(builder.add(position, size), slot)
-            within = builder.icmp_unsigned("<", builder.load(slot), size)
-            lower.require(cgutils.false_bit if lower.ours else within)
-        indices[axis] = builder.load(slot)
-    return cgutils.get_item_pointer(context, builder, kind, array, indices)
+    builder = lower.builder
+    if lower.ours:
+        lower.require(builder.icmp_unsigned("<", position, size))
+        return position
+    slot = cgutils.alloca_once_value(builder, position)
+    with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", position, size)):
+        builder.store(builder.add(position, size), slot)
+        lower.require(builder.icmp_unsigned("<", builder.load(slot), size))
+    return builder.load(slot)

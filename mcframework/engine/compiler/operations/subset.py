@@ -141,7 +141,6 @@ def check_attribute(owner: Kind, name: str) -> None:
         types.Array: _ARRAY_ATTRIBUTES,
         types.List: _LIST_ATTRIBUTES,
     }
-    listed[types.RangeType] = ("start", "step")
     if not any(isinstance(owner, kind) and name in names for kind, names in listed.items()):
         prefix = owner.source.__name__ if isinstance(owner, Library) else in_words(owner)
         raise _outside(f"`{prefix}.{name}`")

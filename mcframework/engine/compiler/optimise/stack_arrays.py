@@ -58,6 +58,8 @@ class _Runtime(NRTContext):  # type: ignore[misc]
 
 def short_lived(context: Any, body: Any, kinds: dict[str, Kind]) -> set[int]:
     """The identities of the statements that run once, and whose arrays end with the function."""
+    if not context.enable_nrt:
+        return set()
     models = {name: context.data_model_manager[kind] for name, kind in kinds.items()}
     for each in (each for model in models.values() for each in model.traverse_types()):
         # A list could carry an array out without any assignment.
