@@ -15,26 +15,21 @@ def progress_bar(
 ) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with the amount done so far; `total` is None if unknown."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    began, bar = time.monotonic(), list[Any]()
+    began = time.monotonic()
+    bar: Any = None
 
     def report(done: int) -> None:
-        if not bar and show and watched and time.monotonic() - began > _QUIET_SECONDS:
+        nonlocal bar
+        if bar is not None:
+            bar.update(min(done, total or done) - bar.n)
+        elif show and watched and time.monotonic() - began > _QUIET_SECONDS:
             from tqdm import tqdm
 
-            bar.append(
-                tqdm(
-                    total=total,
-                    initial=done,
-                    unit=f" {unit}",
-                    unit_scale=(total or 1000) > 999,
-                    leave=False,
-                )
-            )
-        if bar:
-            bar[0].update(min(done, total or done) - bar[0].n)
+            scaled = (total or 1000) > 999
+            bar = tqdm(total=total, initial=done, unit=f" {unit}", unit_scale=scaled, leave=False)
 
     try:
         yield report
     finally:
-        if bar:
-            bar[0].close()
+        if bar is not None:
+            bar.close()

@@ -3,6 +3,7 @@
 import difflib
 import functools
 import inspect
+import itertools
 import numbers
 import sys
 from collections.abc import Callable, Sized
@@ -119,21 +120,25 @@ def _require_own_kind(env: object, opening: str) -> None:
 
 def _require_spelling(component: object, role: str, where: str) -> None:
     """An optional member under a slightly wrong name would be ignored without a word."""
-    for wanted, kind in _OPTIONAL.get(role, {}).items():
-        for name in () if hasattr(component, wanted) else dir(component):
-            if _misspelt(name, wanted) and isinstance(getattr(component, name, None), kind):
-                raise TypeError(
-                    f"{where}, {name_of(component)}, has `{name}`, which would be ignored. Did "
-                    f"you mean `{wanted}`? If it is something else, rename it `_{name}`."
-                )
+    for name, wanted in _misspellings(tuple(dir(component)), role):
+        kind = _OPTIONAL[role][wanted]
+        if not hasattr(component, wanted) and isinstance(getattr(component, name, None), kind):
+            raise TypeError(
+                f"{where}, {name_of(component)}, has `{name}`, which would be ignored. Did you "
+                f"mean `{wanted}`? If it is something else, rename it `_{name}`."
+            )
 
 
-@functools.lru_cache(maxsize=4096)
-def _misspelt(name: str, wanted: str) -> bool:
-    """Whether two names differ by about one letter, apart from case and inner underscores."""
-    one, other = (text.lower().replace("_", "") for text in (name, wanted))
-    near = abs(len(one) - len(other)) <= 1 and not name.startswith("_")
-    return near and difflib.SequenceMatcher(None, one, other).ratio() > 0.85
+@functools.lru_cache(maxsize=256)
+def _misspellings(names: tuple[str, ...], role: str) -> list[tuple[str, str]]:
+    """Each name that is about a letter from an optional member's, apart from case and `_`."""
+    found = []
+    for wanted, name in itertools.product(_OPTIONAL.get(role, ()), names):
+        one, other = (text.lower().replace("_", "") for text in (name, wanted))
+        near = abs(len(one) - len(other)) <= 1 and not name.startswith("_")
+        if near and difflib.SequenceMatcher(None, one, other).ratio() > 0.85:
+            found.append((name, wanted))
+    return found
 
 
 def require_function_of_state(function: Callable[..., object], where: str) -> None:

@@ -43,7 +43,7 @@ def number(
 
 def whole_number(value: object, name: str, low: int = 0, high: float = math.inf) -> int:
     """`value` as an int from `low` to `high`. People type `1e6`, so whole floats count."""
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float | np.floating) and value.is_integer():
         value = int(value)
     span = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):

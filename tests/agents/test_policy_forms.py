@@ -311,6 +311,31 @@ def test_a_function_that_does_not_compile_still_sees_the_state():
     assert mc.train(Alternating(), agent, episodes=1000, seed=0, engine="python").v[0] == 6
 
 
+def test_remembered_answers_tell_apart_the_states_of_one_row():
+    class Spread(Alternating):
+        n_states = 2
+
+        def reset(self, rng):
+            return (int(rng.integers(-3, 3)), 0)
+
+        def observe(self, state):
+            return state[0] // 2 % 2
+
+        def step(self, state, action, rng):
+            return mc.Step((state[0] + 1, 0), float(action == state[0] % 2), state[0] == 5)
+
+    mapping, options = (
+        {(n, 0): n % 2 for n in range(-3, 6)},
+        {"gamma": 1, "episodes": 50, "seed": 0},
+    )
+    returns = mc.evaluate(Spread(), mapping, **options).returns
+    assert set(returns) == set(range(4, 10))
+    assert (returns == mc.evaluate(Spread(), parity, engine="python", **options).returns).all()
+    del mapping[4, 0]
+    with pytest.raises(ValueError, match=r"does not cover the state \(4, 0\)"):
+        mc.evaluate(Spread(), mapping, **options)
+
+
 def test_a_tabulated_model_cannot_show_what_the_row_hides():
     class Coin(Alternating):
         def reset(self, rng):

@@ -7,10 +7,10 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from scipy import stats
 
 import mcframework as mc
 from mcframework import plot
+from mcframework.statistics.intervals import mean_interval
 
 GRID = mc.envs.GridWorld()
 OPTIMUM = mc.solve(GRID, gamma=0.9)
@@ -156,13 +156,13 @@ def test_triangles_refuse_diagonal_moves():
         plot.action_values(mc.Layout(("S.",), ((1, 1),)), [[0], [0]])
 
 
-def test_curves_are_means_with_t_intervals(ax):
+def test_curves_are_means_with_intervals(ax):
     runs = [learn(seed=seed) for seed in range(4)]
     plot.learning_curves(runs, points=3, measure="length", ax=ax)
     samples = np.array([run.curve.length.reshape(3, 10).mean(axis=1) for run in runs])
     assert ax.lines[0].get_xydata() == pytest.approx(np.c_[[10, 20, 30], samples.mean(axis=0)])
     band = ax.collections[0].get_paths()[0].vertices
-    interval = stats.ttest_1samp(samples[:, 1], 0).confidence_interval()
+    interval = mean_interval(samples[:, 1])
     assert np.unique(band[band[:, 0] == 20, 1]) == pytest.approx(interval)
 
 

@@ -11,22 +11,31 @@ from mcframework._support import validation
 from mcframework._support.labels import Listed, key
 from mcframework.protocols import Labels
 
+# The plain types come first, because testing for an abstract one takes ten times as long.
+_NUMBERS = (float, int, np.bool_, numbers.Real)
+
 
 def choices(chosen: Any, actions: Any, name: str, state: object) -> list[tuple[Any, float]]:
     """Each action that a function's answer may take in `state`, with its probability."""
+    if isinstance(chosen, (int, str)):
+        return [(chosen, 1.0)]
     if hasattr(chosen, "dropna"):
         chosen = chosen.dropna().to_dict()
     # An action may itself be a mapping, as it is in a Dict space.
-    if not isinstance(chosen, Mapping) or _is_action(chosen, actions):
+    if not isinstance(chosen, (dict, Mapping)) or (actions and _is_action(chosen, actions)):
         return [(chosen, 1.0)]
-    given = list(chosen.values())
-    valid = all(isinstance(p, numbers.Real | np.bool_) and float(p) >= 0 for p in given)
-    if not valid or not abs(math.fsum(given) - 1) <= validation.PROBABILITY_TOLERANCE:
+    found, total = [], 0.0
+    for action, given in chosen.items():
+        probability = float(given) if isinstance(given, _NUMBERS) else math.nan
+        total += probability if probability >= 0 else math.nan
+        if probability:
+            found.append((action, probability))
+    if not abs(total - 1) <= validation.PROBABILITY_TOLERANCE:
         raise ValueError(
-            f"{name} gives state {state!r:.200} the probabilities {given!r:.200}. Make them "
-            "non-negative with sum 1."
+            f"{name} gives state {state!r:.200} the probabilities {[*chosen.values()]!r:.200}. "
+            "Make them non-negative with sum 1."
         )
-    return [(action, float(p)) for action, p in chosen.items() if p]
+    return found
 
 
 def column_of(action: Any, actions: Labels[Any] | None) -> int | None:
@@ -35,7 +44,7 @@ def column_of(action: Any, actions: Labels[Any] | None) -> int | None:
         if type(action) is int:
             return action
         number: Any = key(action)
-        whole = isinstance(number, numbers.Real | np.bool_) and float(number).is_integer()
+        whole = isinstance(number, _NUMBERS) and float(number).is_integer()
         return int(number) if whole else None
     try:
         return actions.number(action)

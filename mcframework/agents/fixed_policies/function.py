@@ -2,13 +2,13 @@
 
 import contextlib
 import inspect
-import sys
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
 
+from mcframework._support import origins
 from mcframework._support.labels import Listed, Span, key, labels_of
 from mcframework._support.observing import observes_itself
 from mcframework._support.packed_states import fitted
@@ -193,10 +193,10 @@ class BoundFunction:
 
     def probabilities(self, actions: ActionValues, out: FloatArray, /) -> None:
         # Compiled arrays have no such method. There, any trouble hands the episode to Python.
+        scene: Any = actions.scene
         if hasattr(out, "tolist"):
-            self._in_python(actions, out)
+            self.answer(self._state(scene, actions.state), actions.ids.tolist(), out)
         else:
-            scene: Any = actions.scene
             state = scene.look()
             seen = state if self.held.observe is None else self.held.observe(state)
             self._compiled(self.function(seen), actions, out)
@@ -214,18 +214,18 @@ class BoundFunction:
         if hasattr(chosen, "found") and not abs(sum(chosen.found) - total) < 1e-12:
             raise ValueError
 
-    def _in_python(self, actions: ActionValues, out: FloatArray) -> None:
-        scene: Any = actions.scene
+    def _state(self, scene: Any, row: int) -> object:
         if self.states is None:
-            state = scene.look()
-        else:
-            state = self.states.label(actions.state)
-            if not self.steady and scene is not None:
-                scene.look()
-        ids = actions.ids.tolist()
+            return scene.look()
+        if not self.steady and scene is not None:
+            scene.look()  # So that the loop asks again at each step.
+        return self.states.label(row)
+
+    def answer(self, state: object, ids: list[int], out: FloatArray) -> None:
+        """Write the probability of each of the legal columns `ids`."""
         out.fill(0)
         try:
-            chosen = self.function(state)
+            chosen = self.held.function(state)
         except UnmetError:
             out[0] = 1
             return
@@ -251,11 +251,11 @@ def keeps_no_state(env: object) -> bool:
 
 def _is_users(function: object) -> bool:
     """Whether calling it runs Python code that is neither a library's nor ours."""
-    called: Any = function if inspect.isroutine(function) else type(function).__call__
-    if not hasattr(called, "__code__") or "-packages" in called.__code__.co_filename:
-        return False
-    home = called.__globals__.get("__name__", "").partition(".")[0]
-    return home != "mcframework" and home not in sys.stdlib_module_names
+    called = function if inspect.isroutine(function) else type(function).__call__
+    called = getattr(called, "__func__", called)
+    return (
+        inspect.isfunction(called) and origins.is_users(called) and not origins.is_installed(called)
+    )
 
 
 def _example_state(env: Any) -> object:

@@ -4,12 +4,7 @@ import attrs
 import numpy as np
 
 from mcframework._support.validation import PROBABILITY_TOLERANCE
-from mcframework.protocols import (
-    ActionValues,
-    Episode,
-    FloatArray,
-    Policy,
-)
+from mcframework.protocols import ActionValues, Episode, FloatArray, Policy
 
 
 @attrs.frozen
