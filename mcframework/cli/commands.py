@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import mcframework as mc
+from mcframework._support.roles import has_model
 from mcframework.cli import console, report
 from mcframework.cli.assessment import assess
 from mcframework.cli.components import AGENT_OPTIONS, make_agent
 from mcframework.cli.outputs import check_outputs
 from mcframework.cli.pictures import panels, save_picture
-from mcframework.cli.tables import Table, run_table, solution_table
+from mcframework.cli.tables import Table
 from mcframework.cli.tasks import find_task
 from mcframework.results import identity
 from mcframework.results.migration import spellings
-from mcframework.results.settings import describe, without_digests
+from mcframework.results.settings import describe
 
 DEFAULT_SEED = 0
 
@@ -31,16 +32,12 @@ def train(args: Namespace, out: TextIO) -> int:
     if past:
         _check_resume(past, args, task.env, agent)
     budget = {name: n for name in ("episodes", "steps") if (n := getattr(args, name))}
-    options: dict[str, Any] = {
-        **(budget or task.budget),
-        "seed": DEFAULT_SEED if args.seed is None and not past else args.seed,
-        "max_steps": args.max_steps,
-        "engine": args.engine,
-    }
+    options: dict[str, Any] = budget or task.budget
+    options |= {"max_steps": args.max_steps, "engine": args.engine, "checkpoint": args.checkpoint}
+    seed = DEFAULT_SEED if args.seed is None and not past else args.seed
     run: mc.Run[object]
     try:
-        run = mc.train(task.env, agent, resume=past, checkpoint=args.checkpoint, **options)
-        status = 0
+        run, status = mc.train(task.env, agent, seed=seed, resume=past, **options), 0
     except KeyboardInterrupt as interrupt:
         run, status = _recover(interrupt), console.INTERRUPTED
         console.tell("stopped", f"Interrupted after {run.episodes:,} episodes.")
@@ -52,10 +49,10 @@ def train(args: Namespace, out: TextIO) -> int:
     finally:
         facts = {"task": args.task, **_facts(run), "interrupted": bool(status)}
         facts |= {"slip": args.slip, "action_mask": args.action_mask, "engine": args.engine}
-        facts |= assess(task.env, run, facts["max_steps"], args.engine)
-        _print(out, args, facts, run_table(run))
+        facts |= assess(task.env, run, args.engine)
+        _print(out, args, facts, table := Table(run))
     if args.plot:
-        save_picture(panels(task.env, run), args.plot)
+        save_picture(panels(task.env, table), args.plot)
     return status
 
 
@@ -64,17 +61,18 @@ def solve(args: Namespace, out: TextIO) -> int:
     check_outputs({"--plot": args.plot}, Path(args.task))
     task = find_task(args.task, args.slip, args.action_mask, args.legend)
     try:
-        model = task.env.model() if isinstance(task.env, mc.HasModel) else mc.tabulate(task.env)
+        model = task.env.model() if has_model(task.env) else mc.tabulate(task.env)
     except ValueError as error:
         raise ValueError(f"{error} To learn it instead: mcframework train {args.task}") from None
     gamma = task.gamma if args.gamma is None else args.gamma
     solution = mc.solve(model, gamma=gamma)
-    drawings = panels(task.env, solution) if args.plot else []
+    table = Table(solution, task.env)
+    drawings = panels(task.env, table) if args.plot else []
     if args.plot and not drawings:
         raise ValueError(f"--plot does not apply to solving {args.task}, which has no picture.")
     facts = {"task": args.task, "slip": args.slip, "action_mask": args.action_mask}
     facts |= {"gamma": gamma, "optimum": solution.start_value}
-    _print(out, args, facts, solution_table(task.env, solution, model.terminal))
+    _print(out, args, facts, table)
     if args.plot:
         save_picture(drawings, args.plot)
     return 0
@@ -84,12 +82,12 @@ def show(args: Namespace, out: TextIO) -> int:
     """Print and draw a saved run."""
     check_outputs({"--plot": args.plot}, args.file)
     run = mc.load(args.file)
-    _print(out, args, _facts(run), run_table(run))
+    _print(out, args, _facts(run), table := Table(run))
     if args.plot:
         # A file holds no environment, but the built-in track can be recognised.
         track = mc.envs.Racetrack()
         env = track if not _differs(run, "environment", track) else None
-        save_picture(panels(env, run), args.plot)
+        save_picture(panels(env, table), args.plot)
     return 0
 
 
@@ -115,7 +113,7 @@ def _differs(past: mc.Run[object], role: str, component: object) -> bool:
     known = past._identity.fingerprints.get(role)
     if known and past._identity.comparable:
         return identity.fingerprints_of({role: component})[0].get(role) not in known
-    return describe(component) not in spellings(without_digests(past.settings[role]))
+    return describe(component) not in spellings(past.settings[role])
 
 
 def _recover(interrupt: KeyboardInterrupt) -> mc.Run[object]:
@@ -130,12 +128,8 @@ def _recover(interrupt: KeyboardInterrupt) -> mc.Run[object]:
 
 
 def _facts(run: mc.Run[object]) -> dict[str, Any]:
-    return {
-        **run.settings,
-        **{name: getattr(run, name) for name in ("gamma", "seed", "episodes", "steps")},
-        "max_steps": run.max_steps,
-        "compiled": dict(run.compiled),
-    }
+    names = ("gamma", "seed", "episodes", "steps", "max_steps", "compiled")
+    return {**run.settings, **{name: getattr(run, name) for name in names}}
 
 
 def _print(out: TextIO, args: Namespace, facts: dict[str, Any], table: Table) -> None:

@@ -42,11 +42,7 @@ _EPISODIC = ("visits", "exploring_starts")
 AGENTS: dict[str, tuple[Callable[..., mc.AnyAgent], str, tuple[str, ...]]] = {
     # Each class, its name for the policy, and the options that not every agent has.
     "on-policy": (mc.MonteCarloControl, "policy", _EPISODIC),
-    "off-policy": (
-        mc.OffPolicyControl,
-        "behaviour",
-        (*_EPISODIC, "returns", "lam"),
-    ),
+    "off-policy": (mc.OffPolicyControl, "behaviour", (*_EPISODIC, "returns", "lam")),
     "sarsa": (mc.Sarsa, "policy", ("n",)),
     "q-learning": (mc.QLearning, "behaviour", ()),
 }

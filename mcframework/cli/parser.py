@@ -133,11 +133,7 @@ def _add_agent(command: argparse.ArgumentParser) -> None:
     add("--c", type=float, help="the bonus of ucb (1)")
     add("--estimator", choices=ESTIMATORS, help="how each value is updated")
     add("--alpha", type=float, help="the step of constant-alpha (0.1)")
-    add(
-        "--power",
-        type=float,
-        help="the step of polynomial is n ** -this (by agent, 0.6 to 0.7)",
-    )
+    add("--power", type=float, help="the step of polynomial is n ** -this (by agent, 0.6 to 0.7)")
     add("--returns", choices=RETURNS, help="how off-policy corrects for exploring")
     add("--lam", type=float, help="the lambda of retrace (0.8)")
     add("--visits", choices=get_args(Visits), help="(first on-policy, every off-policy)")

@@ -8,17 +8,17 @@ from typing import Any
 
 import mcframework as mc
 from mcframework._support.files import write_atomically
+from mcframework.cli.tables import Table
 
 _PANEL_INCHES = (6.4, 4.8)
 
 
-def panels(env: object, source: mc.Run[object] | mc.Solution) -> list[Callable[..., object]]:
+def panels(env: object, table: Table) -> list[Callable[..., object]]:
     """The plots that suit a task, each waiting for its `ax`."""
     from mcframework import plot
     from mcframework.plot.blackjack import SHAPES
 
-    name = source.settings["environment"] if isinstance(source, mc.Run) else type(env).__name__
-    layout = source.layout if isinstance(source, mc.Run) else getattr(env, "layout", None)
+    source, layout = table.source, table.layout
     found: list[Callable[..., object]] = []
     if layout is not None:
         grids = (plot.action_values, plot.state_values, plot.policy)
@@ -26,7 +26,7 @@ def panels(env: object, source: mc.Run[object] | mc.Solution) -> list[Callable[.
         found += [partial(draw, grid, source) for draw in grids]
     elif isinstance(env, mc.envs.Racetrack):
         found.append(partial(plot.trajectories, env, source))
-    elif "Blackjack" in name and source.q.shape in SHAPES:
+    elif "Blackjack" in table.environment and source.q.shape in SHAPES:
         found.append(partial(plot.blackjack_strategy, source))
     if isinstance(source, mc.Run):
         found.append(partial(plot.learning_curves, source))

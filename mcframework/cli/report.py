@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from mcframework.protocols import Layout
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 40, 10, 30
 _ARROW = dict(zip(MOVES, ARROWS, strict=True))
-_KEY = "S start, G goal, H hazard, X penalty, # wall, ? not visited"
+_KEY = "S start, G goal, H hole, X penalty, # wall, ? not visited"
 _GAP = -1
 
 
@@ -61,6 +62,8 @@ def _settings(facts: Mapping[str, Any]) -> list[str]:
 
 
 def _clipped(text: str) -> str:
+    """An environment's settings, up to its first array."""
+    text = re.sub(r"\w+=<array.*", "...)", text)
     return text if len(text) <= 200 else f"{text[:200]}..."
 
 

@@ -1,8 +1,5 @@
 """A run or a solution as one kind of table, with names for its states and actions."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
 import mcframework as mc
@@ -12,61 +9,45 @@ from mcframework.results.settings import describe
 MOVES = {(-1, 0): "up", (1, 0): "down", (0, -1): "left", (0, 1): "right"}
 
 
-class Table(NamedTuple):
-    """What is printed about each state.
+class Table:
+    """What is printed about each state of a run, or of the solution of `env`.
 
     Attributes:
+        environment: The environment as text, which is all that a file holds of it.
         arrays: `q`, `v` and `policy`, and for a run `counts`.
         shown: (S,): the states worth a line: those visited, or those that are not terminal.
-        state: The name of a row.
         actions: The name of each column.
-        layout: The grid, if there is one.
     """
 
-    arrays: dict[str, mc.FloatArray | mc.IntArray]
-    shown: mc.BoolArray
-    state: Callable[[int], str]
-    actions: list[str]
-    layout: mc.Layout | None
+    def __init__(self, source: mc.Run[object] | mc.Solution, env: object = None) -> None:
+        self.source = source
+        self.arrays: dict[str, mc.FloatArray | mc.IntArray] = {"q": source.q, "v": source.v}
+        if isinstance(source, mc.Run):
+            self.environment, self.layout = source.settings["environment"], source.layout
+            self.arrays |= {"policy": source.greedy_policy, "counts": source.counts}
+            self.shown = np.asarray(source.counts.any(axis=1))
+        else:
+            self.environment, self.layout = describe(env), getattr(env, "layout", None)
+            self.arrays["policy"], self.shown = source.policy, ~source.model.terminal
+        self._states, actions = labels_of(getattr(source, "model", source))
+        self._blackjack = self.environment == describe(mc.envs.Blackjack())
+        if self.layout is not None:
+            self.actions = [MOVES.get(move, str(move)) for move in self.layout.moves]
+        elif self._blackjack:
+            self.actions = ["stick", "hit"]
+        else:
+            self.actions = [_name(actions, column) for column in range(source.q.shape[1])]
+
+    def state(self, row: int) -> str:
+        """The name of a row."""
+        if self.layout is not None:
+            return str(divmod(row, len(self.layout.cells[0])))
+        return _hand(row) if self._blackjack else _name(self._states, row)
 
 
-def run_table(run: mc.Run[object]) -> Table:
-    """The table of a run, which may have come from a file, without its environment."""
-    return Table(
-        {"q": run.q, "v": run.v, "policy": run.greedy_policy, "counts": run.counts},
-        np.asarray(run.counts.any(axis=1)),
-        *_names(run.settings["environment"], run.layout, run.q.shape[1], run),
-        run.layout,
-    )
-
-
-def solution_table(env: object, solution: mc.Solution, terminal: mc.BoolArray) -> Table:
-    """The table of an exact solution."""
-    layout = getattr(env, "layout", None)
-    return Table(
-        {"q": solution.q, "v": solution.v, "policy": solution.policy},
-        ~terminal,
-        *_names(describe(env), layout, solution.q.shape[1], solution.model),
-        layout,
-    )
-
-
-def _names(
-    environment: str, layout: mc.Layout | None, n_actions: int, labelled: object
-) -> tuple[Callable[[int], str], list[str]]:
-    if layout is not None:
-        width = len(layout.cells[0])
-        moves = [MOVES.get(move, str(move)) for move in layout.moves]
-        return lambda row: str(divmod(row, width)), moves
-    if environment == describe(mc.envs.Blackjack()):
-        return _hand, ["stick", "hit"]
-    states, actions = labels_of(labelled)
-    names = [_line(actions.label(column) if actions else column) for column in range(n_actions)]
-    return lambda row: _line(states.label(row) if states else row), names
-
-
-def _line(label: object) -> str:
+def _name(labels: mc.Labels[object] | None, number: int) -> str:
     """A grid, as an array or as text, would otherwise break the table's lines."""
+    label = labels.label(number) if labels else number
     return " ".join(line.strip() for line in str(label).splitlines())
 
 

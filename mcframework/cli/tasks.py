@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import attrs
 
 import mcframework as mc
-from mcframework._support.roles import is_gymnasium
+from mcframework._support.roles import has_model, is_gymnasium
 
 _COMPILED_STEPS, _OWN_STEPS, _STEPPED_STEPS = 10_000_000, 1_000_000, 40_000
 _IN_PYTHON = "Do that in a Python file, and give it as module:name."
@@ -50,7 +50,7 @@ def find_task(
         env = _gymnasium(name if env is None else env, action_mask)
     elif action_mask:
         raise ValueError(f"--action-mask does not apply to {name}, only to Gymnasium tasks.")
-    elif not hasattr(env, "observe") and not hasattr(env, "model"):
+    elif not hasattr(env, "observe") and not has_model(env):
         try:
             env = mc.tabulate(env)
         except (TypeError, ValueError) as error:
@@ -97,13 +97,10 @@ def _imported(name: str) -> Any:
         near = difflib.get_close_matches(attribute, dir(module), n=1)
         hint = f" Did you mean {near[0]}?" if near else ""
         raise ValueError(f"{module} has no {attribute!r}.{hint} Name an environment in it.")
-    found = getattr(module, attribute)
-    made = (
-        found()
-        if isinstance(found, type) or (not hasattr(found, "step") and callable(found))
-        else found
-    )
-    if not (hasattr(made, "step") or hasattr(made, "model")):
+    made = getattr(module, attribute)
+    if isinstance(made, type) or (callable(made) and not hasattr(made, "step")):
+        made = made()
+    if not (hasattr(made, "step") or has_model(made)):
         raise TypeError(
             f"{name} gives {made!r:.80}, which is not an environment. Name one, or a class or a "
             "function that makes one without arguments."

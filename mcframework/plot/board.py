@@ -18,7 +18,7 @@ from mcframework.protocols import BoolArray, FloatArray
 _MARKS = {
     "S": ("start", "o", "white"),
     "G": ("goal", "*", style.YELLOW),
-    "H": ("hazard", "D", style.VERMILION),
+    "H": ("hole", "D", style.VERMILION),
     "X": ("penalty", "X", style.VERMILION),
 }
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter
 
 from mcframework._support import validation
 from mcframework.plot import style
-from mcframework.protocols import FloatArray
+from mcframework.protocols import FloatArray, IntArray
 from mcframework.results.exact_values import model_of
 from mcframework.results.run import Run
 from mcframework.statistics.intervals import mean_interval
@@ -75,30 +75,29 @@ def learning_curves(
         )
 
     if by is None:
-        kept = [run._result.history for seeds in groups.values() for run in seeds]
-        in_steps = exact and all(own and (own["asked"][:, 1] >= 0).all() for own in kept)
+        in_steps = exact and all(_asked(seeds)[:, 1].min() >= 0 for seeds in groups.values())
         by = "steps" if in_steps else "episodes"
 
     ax = style.axes(ax)
     for name, seeds in groups.items():
         if exact:
-            length = min(len(own[by]) for own in histories[name])
+            length = len(_asked(seeds))
             x = np.mean([own[by][:length] for own in histories[name]], axis=0)
             samples = [own[measure][:length] for own in histories[name]]
         else:
             shortest = min(getattr(run, by) for run in seeds)
             edges = np.unique(np.linspace(0, shortest, points + 1).round())
             x, samples = edges[1:], [_means(run, edges, by, measure) for run in seeds]
-        mean = np.mean(samples, axis=0)
         label = None if name is None else _label(name)
-        if measure == "value" and np.isnan(mean).any():
+        if measure == "value" and np.isnan(samples).any():
             label = f"{label or 'value'} (blank where a policy never ends)"
-        line = style.add_line(ax, x, mean, label)
-        if len(mean) == 1 or (exact and len(mean) <= 30):
+        line = style.add_line(ax, x, mean := np.mean(samples, axis=0), label)
+        if len(x) == 1 or (exact and len(x) <= 30):
             line.set(marker="o", markersize=4)
         if len(seeds) > 1:
-            # Where all seeds agree the interval is infinite, and Matplotlib leaves a gap.
-            low, high = np.array([mean_interval(own) for own in np.transpose(samples)]).T
+            sides = np.array([mean_interval(own) for own in np.transpose(samples)]).T
+            # Where all seeds agree there is no interval, and a gap would hide the neighbours' too.
+            low, high = np.where(np.isfinite(sides), sides, mean)
             ax.fill_between(x, low, high, color=line.get_color(), alpha=0.2, lw=0)
     if measure == "value":
         optima = [np.mean([own["optimum"][0] for own in group]) for group in histories.values()]
@@ -133,6 +132,18 @@ def _histories(runs: object, groups: Mapping[Any, list[Run[object]]]) -> dict[An
         name: [run.history._columns(model_of(run._env), solutions) for run in seeds]
         for name, seeds in groups.items()
     }
+
+
+def _asked(seeds: list[Run[object]]) -> IntArray:
+    """(K, 2): the episodes or steps of the snapshots that all these runs reached."""
+    asked = [run.history._asked for run in seeds]
+    shortest = min(asked, key=len)
+    if any((own[: len(shortest)] != shortest).any() for own in asked):
+        raise ValueError(
+            "These runs have snapshots at different points, so they cannot be averaged. Give them "
+            "the same `snapshots`, or draw each under a name of its own."
+        )
+    return shortest
 
 
 def _started(group: Runs) -> list[Run[object]]:

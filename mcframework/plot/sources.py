@@ -75,7 +75,7 @@ def idle_cells(grid: Grid, layout: Layout, table: FloatArray) -> BoolArray:
         model = grid.model()
         entered = np.bincount(model.next_states, minlength=len(cells)) > 0
         return model.terminal | (cells == "#") | ((cells == "H") & ~entered)
-    # A layout does not say which hazards end the episode, but those that do have no value.
+    # A layout does not say which holes end the episode, but those that do have no value.
     empty = ~np.nan_to_num(table).reshape(len(cells), -1).any(axis=1)
     idle: BoolArray = (cells == "#") | (np.isin(cells, ["G", "H"]) & empty)
     return idle

@@ -25,12 +25,8 @@ def write(result: Result, path: Path) -> None:
     """Replace the file at `path`, or leave it as it was."""
     snapshot, values = result.snapshot, result.state_values
     wanted = {f"memory/{name}": array for name, array in snapshot.memory.items()}
-    wanted |= {
-        "legal": snapshot.legal,
-        "curve": snapshot.curve,
-        "q": result.q,
-        "counts": result.counts,
-    }
+    wanted |= {"legal": snapshot.legal, "curve": snapshot.curve}
+    wanted |= {"q": result.q, "counts": result.counts}
     if result.estimates is not None:
         wanted["estimates"] = result.estimates
     if values is not None:
@@ -107,34 +103,27 @@ def _result(header: dict[str, Any], archive: zipfile.ZipFile) -> Result:
     members = {member: _array(archive, member) for member in set(header["arrays"].values())}
     arrays = {name: members[member] for name, member in header["arrays"].items()}
     migration.upgrade(header, arrays)
-    q, legal, curve = arrays["q"], arrays["legal"], arrays["curve"]
-    if not (
-        q.ndim == 2
-        and q.shape == legal.shape == arrays["counts"].shape
-        and curve.shape == (CURVE_BINS, 2)
-    ):
+    q, counts, legal, curve = (arrays[name] for name in ("q", "counts", "legal", "curve"))
+    if q.ndim != 2 or not q.shape == legal.shape == counts.shape or curve.shape != (CURVE_BINS, 2):
         raise ValueError("its tables differ in shape")
-    np.random.PCG64(0).state = header["generator"]
     memory, history = (
         {name.removeprefix(folder): a for name, a in arrays.items() if name.startswith(folder)}
         for folder in ("memory/", "history/")
     )
-    if history and not history["q"].shape == history["counts"].shape == (
-        len(history["episodes"]),
-        *q.shape,
-    ):
-        raise ValueError("its history differs in shape from its tables")
+    for name in ("q", "counts") if history else ():
+        if history[name].shape != (len(history["episodes"]), *q.shape):
+            raise ValueError("its history differs in shape from its tables")
+    episodes, steps, generator = int(header["episodes"]), int(header["steps"]), header["generator"]
+    np.random.PCG64(0).state = generator  # This checks it.
     values = None
     if "v" in arrays:
         values = StateValues(arrays["v"], arrays["standard_error"], tuple(header["notes"]))
     states, actions = (data and labels.from_json(data) for data in header["labels"])
     layout = header["layout"]
     return Result(
-        Snapshot(
-            memory, legal, curve, int(header["episodes"]), int(header["steps"]), header["generator"]
-        ),
+        Snapshot(memory, legal, curve, episodes, steps, generator),
         q,
-        arrays["counts"],
+        counts,
         arrays.get("estimates"),
         values,
         state_labels=states,

@@ -1,15 +1,16 @@
 """A run's tables at chosen points of its training, and how far each was from the exact answer."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mcframework._support.frames import make_frame
-from mcframework._support.labels import Span, labels_of
+from mcframework._support.labels import Span, all_of, labels_of
 from mcframework._support.records import read_only
 from mcframework._support.roles import name_of
-from mcframework.protocols import BoolArray, FloatArray, IntArray
+from mcframework.protocols import BoolArray, FloatArray, IntArray, Labels
 from mcframework.results.exact_values import gap, model_of, solved, start_value
 from mcframework.results.identity import components_of
 
@@ -41,6 +42,7 @@ class History:
         self.steps: IntArray = read_only(kept["steps"])
         self.q: FloatArray = read_only(kept["q"])
         self.counts: IntArray = read_only(kept["counts"])
+        self._asked: IntArray = kept["asked"]
         self._run = run
 
     def __len__(self) -> int:
@@ -79,15 +81,12 @@ class History:
             )
         policy = components_of(run._env, run._agent)["policy"] if predicts else None
         key = (model, run.gamma, id(policy))
-        exact = solutions[key] if key in solutions else solved(model, run.gamma, policy)
-        solutions[key] = exact
+        if key not in solutions:
+            solutions[key] = solved(model, run.gamma, policy)
+        exact = solutions[key]
         if not predicts:
             best = exact.start_value if exact else math.nan
-            values, before = list[float](), None
-            for policy in (greedy(table, model.legal) for table in q):
-                same = before is not None and np.array_equal(policy, before)
-                values.append(values[-1] if same else start_value(model, run.gamma, policy))
-                before = policy
+            values = list(_greedy_values(q, model, run.gamma))
             gaps = [gap(best, value) for value in values]
             columns |= {"value": values, "optimum": [best] * len(q), "gap": gaps}
         live = model.legal & ~model.terminal[:, None]
@@ -118,20 +117,37 @@ def greedy(q: FloatArray, legal: BoolArray) -> FloatArray:
     return policy
 
 
+def _greedy_values(tables: FloatArray, model: Any, gamma: float) -> Iterator[float]:
+    """The exact value of each table's greedy policy, which is solved only when it changes."""
+    before, value = None, math.nan
+    for policy in (greedy(table, model.legal) for table in tables):
+        if before is None or not np.array_equal(policy, before):
+            before, value = policy, start_value(model, gamma, policy)
+        yield value
+
+
 def _in_model(run: "Run[object]", q: FloatArray, model: Any) -> FloatArray:
     """Tables with the model's rows and columns, since a simulator's run numbers its own."""
-    places, own = [], (run.state_labels, run.action_labels)
-    sizes = (model.n_states, model.n_actions)
-    for mine, theirs, length, size in zip(own, labels_of(model), q.shape[1:], sizes, strict=True):
-        if mine is None and length != size:
-            raise ValueError(
-                f"The run's tables have the shape {q.shape[1:]} and the model's {sizes}. Give the "
-                "model of the run's own environment."
-            )
-        number = (theirs or Span(size)).number
-        same = mine is None or mine is theirs
-        places.append(range(size) if same else [number(mine.label(i)) for i in range(len(mine))])  # type: ignore[union-attr, arg-type]
-    moved = np.full((len(q), *sizes), np.nan)
-    rows, columns = np.ix_(*places)
-    moved[:, rows, columns] = q[:, : len(places[0]), : len(places[1])]
+    (states, actions), shape = labels_of(model), (model.n_states, model.n_actions)
+    try:
+        rows = _places(run.state_labels, q.shape[1], states, shape[0])
+        columns = _places(run.action_labels, q.shape[2], actions, shape[1])
+    except KeyError as error:
+        raise ValueError(
+            f"The run's tables, of the shape {q.shape[1:]}, do not fit the model's {shape}. "
+            f"{error.args[0]} Give the model of the run's own environment."
+        ) from None
+    moved = np.full((len(q), *shape), np.nan)
+    moved[:, np.array(rows, int)[:, None], columns] = q[:, : len(rows), : len(columns)]
     return moved
+
+
+def _places(
+    own: Labels[Any] | None, length: int, theirs: Labels[Any] | None, size: int
+) -> Sequence[int]:
+    """Where each of a run's `length` rows or columns is among a model's `size`."""
+    if own is None and length != size:
+        raise KeyError("They have no labels to match.")
+    if own is None or own is theirs:
+        return range(size)
+    return [(theirs or Span(size)).number(label) for label in all_of(own)]

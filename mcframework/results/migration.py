@@ -1,5 +1,6 @@
 """Brings what an earlier release saved up to the present format."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ def upgrade(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
 
 
 def spellings(settings: str) -> set[str]:
-    """A saved agent's text, and the text that the same call gives now that a default changed."""
+    """A saved component's text as it would now be written, with either default behaviour."""
+    # Format 1 had digests in its texts.
+    settings = re.sub(r" [0-9a-f]{8}(?=>)|#[0-9a-f]{8}\b", "", settings)
     return {settings, settings.replace(_FORMER_DEFAULT, "behaviour=None")}
 
 

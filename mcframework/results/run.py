@@ -106,12 +106,12 @@ class Run(Generic[Action_co]):
 
     @property
     def state_labels(self) -> Labels[object] | None:
-        """The observation of each row, for a `Simulator` or a stepped Gymnasium task."""
+        """The state that each row stands for, or None if the environment labels none."""
         return self._result.state_labels
 
     @property
     def action_labels(self) -> Labels[object] | None:
-        """The action of each column, likewise."""
+        """The action that each column stands for, or None if the actions are the columns."""
         return self._result.action_labels
 
     @property
@@ -131,18 +131,22 @@ class Run(Generic[Action_co]):
 
     @functools.cached_property
     def q(self) -> FloatArray:
-        """(S, A): the value of each action; NaN where nothing was learned."""
+        """The (S, A) values of the actions, which are NaN where nothing was learned."""
         return read_only(np.where(self.counts > 0, self._result.q, np.nan))
 
     @functools.cached_property
     def v(self) -> FloatArray:
-        """(S,): in prediction each state's own estimate, in control its best action's; or NaN."""
+        """The (S,) values of the states, which are NaN where nothing was learned.
+
+        A prediction estimates each directly. In control it is the highest `q` of the row, which
+        favours lucky actions and so is optimistic: use `evaluate` for the policy's true value.
+        """
         values = self._result.state_values
         return read_only(values.v if values else np.fmax.reduce(self.q, axis=1))
 
     @functools.cached_property
     def standard_error(self) -> FloatArray:
-        """(S,): of `v`, in prediction. NaN where no honest figure exists, and `notes` says why."""
+        """The (S,) standard errors of a prediction's `v`. Where one is NaN, `notes` says why."""
         values = self._result.state_values
         return read_only(values.standard_error if values else np.full(len(self.counts), np.nan))
 
@@ -154,18 +158,21 @@ class Run(Generic[Action_co]):
 
     @property
     def counts(self) -> IntArray:
-        """(S, A): the number of updates."""
+        """The (S, A) numbers of times that each entry of `q` was updated."""
         return read_only(self._result.counts)
 
     @functools.cached_property
     def estimates(self) -> Mapping[str, NDArray[np.float64 | np.int64 | np.bool_]]:
-        """Each field of the estimator's estimate: (S, A), or (S, A, k) for a tuple of k."""
+        """An (S, A) array for each field of the estimates. A tuple of k makes it (S, A, k)."""
         found = {} if self._result.estimates is None else columns(self._result.estimates)
         return {name: read_only(array) for name, array in found.items()}
 
     @functools.cached_property
     def greedy_policy(self) -> FloatArray:
-        """(S, A): shares ties among the best visited actions; uniform over legal ones if none."""
+        """The (S, A) probabilities of taking the best action that was tried.
+
+        Tied actions share the probability, as do all the legal ones of a row that was never seen.
+        """
         return read_only(greedy(self.q, self._legal))
 
     @property
@@ -175,7 +182,7 @@ class Run(Generic[Action_co]):
 
     @functools.cached_property
     def policy(self) -> FloatArray:
-        """(S, A): the probabilities with which the agent would act next, exploration included."""
+        """The (S, A) probabilities with which the agent would act next, exploration included."""
         if self._agent is None:
             raise ValueError("A file holds no agent to ask. Pass it: load(path, agent=agent).")
         snapshot = self._result.snapshot
@@ -212,7 +219,7 @@ class Run(Generic[Action_co]):
         return cast("Action_co", action if names is None else names.label(action))
 
     def value(self, observation: object, *action: object) -> float:
-        """`v` of an observation, or `q` if an action follows it; NaN where nothing was learned."""
+        """The `v` of an observation, or its `q` if an action follows. It is NaN if unlearned."""
         row = self._row(observation)
         if row is None:
             return np.nan

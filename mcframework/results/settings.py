@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterator, Mapping
 from types import FunctionType, MethodType, ModuleType
 
@@ -19,11 +18,6 @@ _DEPTH, _ITEMS, _LENGTH, _VALUES = 5, 32, 200, 300
 def describe(value: object) -> str:
     """Like `repr`, but without addresses, and short and quick however large the value is."""
     return _text(value, _DEPTH, itertools.count())
-
-
-def without_digests(text: str) -> str:
-    """The text that a file of format 1 holds, as it would now be written."""
-    return re.sub(r" [0-9a-f]{8}(?=>)|#[0-9a-f]{8}\b", "", text)
 
 
 def _text(value: object, depth: int, written: Iterator[int]) -> str:

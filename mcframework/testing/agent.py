@@ -14,10 +14,9 @@ from mcframework.results.identity import fingerprints_of
 from mcframework.results.run import Run
 from mcframework.results.settings import describe
 from mcframework.testing import strategies, tasks
-from mcframework.testing.failures import Broken, require_role, trying
+from mcframework.testing.failures import Broken, for_all, require_role, trying
 from mcframework.testing.policy import check_probabilities
 from mcframework.testing.runs import check_engines, difference, short_run
-from mcframework.testing.search import for_all
 
 State = TypeVar("State")
 

@@ -4,6 +4,7 @@ import itertools
 from typing import Any, TypeVar
 
 from mcframework._support import validation
+from mcframework._support.roles import has_model
 from mcframework.engine.session import time_limit
 from mcframework.protocols import Environment
 from mcframework.testing.episodes import Move, Playthrough
@@ -45,7 +46,7 @@ def check_environment(
         validation.whole_number(env.n_actions, "n_actions")
         limit = min(time_limit(env, None), _LONGEST_EPISODE)
     _check_episodes(own_numbering(env), budget, limit)
-    if hasattr(env, "model"):
+    if has_model(env):
         check_model(env, budget, limit)
     if compiled:
         check_engines(env, env, random_agent())

@@ -6,12 +6,10 @@ from typing import Any, cast
 
 from mcframework._support.records import Records
 from mcframework.agents.tables import Tables
-from mcframework.estimators import takes_weights
 from mcframework.protocols import AnyEstimator, HasValue, ValueEstimator
 from mcframework.testing import strategies
-from mcframework.testing.failures import Broken, require_role, trying
+from mcframework.testing.failures import Broken, for_all, require_role, trying
 from mcframework.testing.runs import check_engines, random_agent
-from mcframework.testing.search import for_all
 from mcframework.testing.tasks import varied_task
 
 _EXAMPLES = 100
@@ -47,8 +45,9 @@ def check_estimator(estimator: AnyEstimator, *, compiled: bool = True) -> None:
     with trying(rule, lambda: "initial()"):
         start = _table(rule)[0, 0]
         _check_same(start, _table(rule)[0, 0])
-    for_all(strategies.streams(), functools.partial(_check_stream, rule), _EXAMPLES)
-    if takes_weights(rule):
+    weighted = getattr(rule, "takes_weights", True)
+    for_all(strategies.streams(), functools.partial(_check_stream, rule, weighted), _EXAMPLES)
+    if weighted:
         _check_large_weights(rule, start)
     for constant in (1.0, -2.5):
         _check_convergence(rule, start, constant)
@@ -90,8 +89,10 @@ def _check_first_step(rule: ValueEstimator[Any], start: HasValue, direction: int
             )
 
 
-def _check_stream(rule: ValueEstimator[Any], stream: list[tuple[float, float]]) -> None:
-    if not takes_weights(rule):
+def _check_stream(
+    rule: ValueEstimator[Any], weighted: bool, stream: list[tuple[float, float]]
+) -> None:
+    if not weighted:
         stream = [(target, 1.0) for target, _ in stream]
     returns, weights = [pair[0] for pair in stream], [pair[1] for pair in stream]
     with trying(rule, lambda: f"the returns {returns} with weights {weights}"):

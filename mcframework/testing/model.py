@@ -77,9 +77,7 @@ def _outcomes(
         reached = None if model.terminated[i] else int(model.next_states[i])
         probabilities[reached] += float(model.probabilities[i])
         totals[reached] += float(model.probabilities[i] * model.rewards[i])
-    return probabilities, {
-        reached: totals[reached] / probabilities[reached] for reached in probabilities
-    }
+    return probabilities, {end: total / probabilities[end] for end, total in totals.items()}
 
 
 def _wrong_frequencies(

@@ -12,9 +12,8 @@ from mcframework.agents.rehearsal import Rehearsal, check_fields
 from mcframework.estimators import RunningVariance
 from mcframework.protocols import ActionValues, AnyEstimator, FloatArray, Policy
 from mcframework.testing import strategies
-from mcframework.testing.failures import Broken, require_role, trying
+from mcframework.testing.failures import Broken, for_all, require_role, trying
 from mcframework.testing.runs import check_engines
-from mcframework.testing.search import for_all
 from mcframework.testing.tasks import varied_task
 
 _EXAMPLES = 200

@@ -11,9 +11,8 @@ from mcframework.agents.off_policy_control import OffPolicyControl
 from mcframework.policies import EpsilonGreedy
 from mcframework.protocols import Correction, Decision, Return
 from mcframework.testing import strategies
-from mcframework.testing.failures import Broken, require_role, trying
+from mcframework.testing.failures import Broken, for_all, require_role, trying
 from mcframework.testing.runs import check_engines
-from mcframework.testing.search import for_all
 from mcframework.testing.tasks import varied_task
 
 _EXAMPLES = 100

@@ -38,6 +38,11 @@ class Bare:
 class Plain(Bare):
     n_actions = 2
 
+class Turnstile(Door):
+    def step(self, turn, action, rng): return mc.Step(turn + 1, 1.0 + action, turn == 1)
+    def legal_actions(self, turn): return range(2 - turn)
+
+simulator = mc.Simulator(lambda rng: "in", lambda s, a, rng: (s, len(a), True), ["a", "bcd"])
 told = lambda: mc.tabulate(Bare(), actions=[0, 1])
 
 if "OwnLever-v0" not in gymnasium.registry:
@@ -64,10 +69,21 @@ def command(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.filterwarnings("ignore:.*latest versioned")
 @pytest.mark.parametrize(
-    "name", ["offer", "model", "Door", "Lever", "OwnLever-v0", "OwnLever", "Plain"]
+    "name", ["offer", "model", "Door", "Lever", "OwnLever-v0", "OwnLever", "Plain", "simulator"]
 )
 def test_module_and_name(command, name):
     assert command("train", f"own_tasks:{name}", "--steps=200", "--engine=python")["value"] == 3
+
+
+def test_a_row_that_hides_which_actions_are_legal(command):
+    options = ("--steps=200", "--engine=python", "--gamma=1")
+    assert command("train", "own_tasks:Turnstile", *options)["interval"] == [3, 3]
+
+
+def test_a_saved_model_is_named_without_its_arrays(command, capsys):
+    command("train", "own_tasks:model", "--steps=9", "--engine=python", "--save=a.run")
+    main(["show", "a.run"])
+    assert "Task:  TabularMDP(n_states=2, n_actions=2, ...), gamma" in capsys.readouterr().out
 
 
 def test_a_file_and_name_is_solved_in_its_own_terms(command):

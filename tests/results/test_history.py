@@ -133,6 +133,8 @@ def test_a_simulators_history_is_measured_against_a_model_with_its_labels():
     frame = run.history.to_frame(mc.TabularMDP.from_outcomes(outcomes, start="near"))
     assert frame[["value", "visited"]].to_numpy().tolist() == [[0.5, 0], [1, 0.5]]
     assert frame["q_error"][1] == 0
+    with pytest.raises(ValueError, match=r"'near'.*run's own environment"):
+        run.history.to_frame(mc.TabularMDP.from_outcomes(outcomes[:2], start="far"))
 
 
 def test_the_plot_shows_what_was_learned_wherever_that_is_known():
@@ -147,5 +149,9 @@ def test_the_plot_shows_what_was_learned_wherever_that_is_known():
     (error,) = draw(runs, by="steps", measure="q_error").lines
     np.testing.assert_allclose(error.get_xydata(), mean[["steps", "q_error"]])
     assert "while exploring" in draw(train(episodes=5)).get_title()
+    unlike = [runs[0], train(episodes=20, snapshots=[10, 20])]
+    with pytest.raises(ValueError, match="snapshots at different points"):
+        draw(unlike)
+    assert len(draw(dict(enumerate(unlike))).lines) == 3
     with pytest.raises(ValueError, match="Train with snapshots"):
         draw(train(episodes=5), measure="value")
