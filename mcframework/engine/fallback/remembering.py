@@ -35,29 +35,49 @@ class RowBridge(PolicyBridge):
 
 
 class StateBridge(RowBridge):
-    """For a policy that is given the state of a compiled environment, of the form of `example`."""
+    """For a policy that is given the state of a compiled environment, of the form of `example`.
+
+    Most rows stand for one state, so the first that is met in a row has the row's own number, and
+    only the others need a hash table.
+
+    Attributes:
+        firsts: The `words` of the first state in each row, or -1.
+        latest: Those of the state that is being asked about.
+    """
 
     def __init__(self, policy: Any, n_actions: int, env_bridge: EnvironmentBridge) -> None:
         super().__init__(policy, n_actions, env_bridge)
-        wanted = max(_FEWEST_STATES, _STATES_A_ROW * len(self.answers))
-        capacity, width = min(wanted, _MOST_ENTRIES // n_actions), len(words(policy.example))
-        self.met, self.latest = Table(capacity, width), Table(1, width)
-        self.answers = np.zeros((capacity, n_actions))
-        ask = self.call.function
+        rows, example = len(self.answers), policy.example
+        capacity = min(max(_FEWEST_STATES, _STATES_A_ROW * rows), _MOST_ENTRIES // n_actions)
+        width = len(words(example))
+        self.firsts = np.full((rows, width), -1)
+        self.others, self.latest = Table(capacity, width), Table(1, width)
+        self.answers = np.zeros((rows + capacity, n_actions))
+        # `unpacked` would take longer than all the rest, and the usual states do not need it.
+        whole = type(example) is tuple and set(map(type, example)) == {int}
 
         def call(row: int, n: int, episode: int) -> None:
-            env_bridge.enter(unpacked(self.latest, policy.example, 0, 1)[0])
-            ask(row, n, episode)
+            fractions, *numbers = self.latest.keys.tolist()
+            plain = whole and not fractions
+            state = tuple(numbers) if plain else unpacked(self.latest, example, 0, 1)[0]
+            policy.answer(state, self.ids[:n].tolist(), self.out)
 
         self.call = Callback(call, None)
 
     def probabilities(self, actions: ActionValues, out: FloatArray) -> None:
         scene: Any = actions.scene
-        state = words(scene.look())
+        state, number, different = words(scene.look()), actions.state, 0
+        new = self.firsts[number, 0] < 0
         for i, word in enumerate(state):
+            if new:
+                self.firsts[number, i] = word
             self.latest.keys[i] = word
-        number = self.met.add(state) if len(self.met) < self.met.capacity else self.met.find(state)
-        if number < 0:
-            self.ask(actions, out)
-        else:
-            self.recall(number, actions, out)
+            different |= self.firsts[number, i] ^ word
+        if different:
+            room = len(self.others) < self.others.capacity
+            other = self.others.add(state) if room else self.others.find(state)
+            if other < 0:
+                self.ask(actions, out)
+                return
+            number = len(self.firsts) + other
+        self.recall(number, actions, out)
