@@ -35,6 +35,7 @@ def start():
         ("", grid, textbook()),
         (", default agent", grid, default),
         (", default agent on Taxi", tasks.STANDARD["Taxi"](), default),
+        (", default agent on 100,000 states", tasks.random_model(100_000, 4), default),
         (", prediction", grid, mc.OffPolicyPrediction(*[tasks.uniform(grid)] * 2, gamma=GAMMA)),
         (", users' components", grid, own),
     ):
