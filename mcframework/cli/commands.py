@@ -32,14 +32,17 @@ def train(args: Namespace, out: TextIO) -> int:
     if past:
         _check_resume(past, args, task.env, agent)
     budget = {name: n for name in ("episodes", "steps") if (n := getattr(args, name))}
-    options: dict[str, Any] = budget or task.budget
+    options: dict[str, Any] = dict(budget or task.budget)
     options |= {"max_steps": args.max_steps, "engine": args.engine, "checkpoint": args.checkpoint}
     seed = DEFAULT_SEED if args.seed is None and not past else args.seed
     run: mc.Run[object]
     try:
         run, status = mc.train(task.env, agent, seed=seed, resume=past, **options), 0
     except KeyboardInterrupt as interrupt:
-        run, status = _recover(interrupt), console.INTERRUPTED
+        # An empty run must not replace an earlier save.
+        if not hasattr(interrupt, "run") or not interrupt.run.episodes:
+            raise
+        run, status = interrupt.run, console.INTERRUPTED
         console.tell("stopped", f"Interrupted after {run.episodes:,} episodes.")
 
     # Saving comes first, so that nothing later can lose the run; if it fails, printing still helps.
@@ -50,7 +53,8 @@ def train(args: Namespace, out: TextIO) -> int:
         facts = {"task": args.task, **_facts(run), "interrupted": bool(status)}
         facts |= {"slip": args.slip, "action_mask": args.action_mask, "engine": args.engine}
         facts |= assess(task.env, run, args.engine)
-        _print(out, args, facts, table := Table(run))
+        table = Table(run)
+        _print(out, args, facts, table)
     if args.plot:
         save_picture(panels(task.env, table), args.plot)
     return status
@@ -82,7 +86,8 @@ def show(args: Namespace, out: TextIO) -> int:
     """Print and draw a saved run."""
     check_outputs({"--plot": args.plot}, args.file)
     run = mc.load(args.file)
-    _print(out, args, _facts(run), table := Table(run))
+    table = Table(run)
+    _print(out, args, _facts(run), table)
     if args.plot:
         # A file holds no environment, but the built-in track can be recognised.
         track = mc.envs.Racetrack()
@@ -114,17 +119,6 @@ def _differs(past: mc.Run[object], role: str, component: object) -> bool:
     if known and past._identity.comparable:
         return identity.fingerprints_of({role: component})[0].get(role) not in known
     return describe(component) not in spellings(past.settings[role])
-
-
-def _recover(interrupt: KeyboardInterrupt) -> mc.Run[object]:
-    try:
-        run = mc.Run.recover(interrupt)
-    except ValueError:
-        raise interrupt from None
-    # An empty run must not replace an earlier save.
-    if not run.episodes:
-        raise interrupt
-    return run
 
 
 def _facts(run: mc.Run[object]) -> dict[str, Any]:

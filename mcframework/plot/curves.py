@@ -88,10 +88,10 @@ def learning_curves(
             shortest = min(getattr(run, by) for run in seeds)
             edges = np.unique(np.linspace(0, shortest, points + 1).round())
             x, samples = edges[1:], [_means(run, edges, by, measure) for run in seeds]
-        label = None if name is None else _label(name)
-        if measure == "value" and np.isnan(samples).any():
+        mean, label = np.mean(samples, axis=0), None if name is None else _label(name)
+        if measure == "value" and np.isnan(mean).any():
             label = f"{label or 'value'} (blank where a policy never ends)"
-        line = style.add_line(ax, x, mean := np.mean(samples, axis=0), label)
+        line = style.add_line(ax, x, mean, label)
         if len(x) == 1 or (exact and len(x) <= 30):
             line.set(marker="o", markersize=4)
         if len(seeds) > 1:

@@ -68,11 +68,10 @@ class Checkpoint:
 
     def _check(self, saved: Run[object], resume: Run[object] | None, seed: int | None) -> None:
         env, past = self._components["environment"], saved._identity
+        limit = self._plan.max_steps or getattr(resume, "max_steps", None)
         wanted = {
             "seed": getattr(resume, "seed", saved.seed if seed is None else seed),
-            "max_steps": time_limit(
-                env, self._plan.max_steps or getattr(resume, "max_steps", None)
-            ),
+            "max_steps": time_limit(env, limit),
         }
         for name, value in wanted.items():
             if (held := getattr(saved, name)) != value:

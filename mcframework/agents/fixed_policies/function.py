@@ -192,8 +192,8 @@ class BoundFunction:
         return "row" if self.steady else None
 
     def probabilities(self, actions: ActionValues, out: FloatArray, /) -> None:
-        # Compiled arrays have no such method. There, any trouble hands the episode to Python.
         scene: Any = actions.scene
+        # Compiled arrays have no such method. There, any trouble hands the episode to Python.
         if hasattr(out, "tolist"):
             self.answer(self._state(scene, actions.state), actions.ids.tolist(), out)
         else:
