@@ -5,17 +5,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
 import numpy as np
 
-from mcframework._support import roles, validation
+from mcframework._support import validation
 from mcframework._support.frames import make_frame
 from mcframework.agents.fixed_policies import PolicyLike
 from mcframework.engine.program import Engine
-from mcframework.evaluation.logs.by_importance import by_importance
-from mcframework.evaluation.logs.by_model import ModelValue, by_model
+from mcframework.evaluation.logs.by_model import ModelValue
 from mcframework.evaluation.logs.columns import LogColumns
-from mcframework.evaluation.logs.estimating import uses_importance
-from mcframework.evaluation.logs.reading import read_log
+from mcframework.evaluation.logs.estimating import estimate, read_for
 from mcframework.evaluation.logs.result import LogEvaluation
-from mcframework.evaluation.logs.targets import read_target
 from mcframework.evaluation.sampled import DEFAULT_EPISODES, MAX_RETURNS, Evaluation, Trial
 from mcframework.protocols import Environment, Return
 from mcframework.returns import WeightedIS
@@ -170,15 +167,10 @@ def compare(
     live = {"episodes": episodes, "horizon": horizon, "start": start, "max_steps": max_steps}
     _refuse(live, "a log")
     returns = WeightedIS() if returns is None else returns
-    roles.require(returns, "returns", "returns")
-    sampling = uses_importance("importance" if method is None else method, returns)
-    log = read_log(env_or_log, columns, propensities=sampling)
+    log = read_for("importance" if method is None else method, returns, env_or_log, columns)
+    kept = len(log.steps.truncated)
     for name, policy in policies.items():
-        target, kept = read_target(log, policy, called[name]), len(log.steps.truncated)
-        if sampling:
-            results[name] = by_importance(log, target, gamma, returns, engine, kept)
-        else:
-            results[name] = by_model(log, target, gamma)
+        results[name] = estimate(log, policy, called[name], gamma, returns, engine, kept)
     return Comparison(results)
 
 

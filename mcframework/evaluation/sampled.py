@@ -15,11 +15,10 @@ from mcframework.agents.fixed_policies.function import FunctionPolicy, keeps_no_
 from mcframework.engine.program import Engine
 from mcframework.engine.session import LONGEST_EPISODE, Session
 from mcframework.engine.streams import Streams
-from mcframework.evaluation.scoring import Scorer, Scores
+from mcframework.evaluation.scoring import Scorer
 from mcframework.exact.outlook import outlook
 from mcframework.protocols import Environment, FloatArray, Policy
-from mcframework.statistics.intervals import MeanReturn, mean_return, score_sides
-from mcframework.statistics.standard_errors import summarise, unshown, without_model
+from mcframework.statistics.intervals import MeanReturn, score_sides
 from mcframework.training.setup import Setup
 
 State = TypeVar("State")
@@ -148,15 +147,15 @@ class Trial:
                     f"max_steps is {max_steps}, which would stop episodes before the horizon of "
                     f"{horizon}. Leave max_steps out."
                 )
-        self._gamma, self._horizon = validation.number(gamma, "gamma", 0, 1), horizon
-        scorer = Scorer(as_policy(policy, name), self._gamma, kept=_BATCH, horizon=horizon or 0)
+        gamma = validation.number(gamma, "gamma", 0, 1)
+        scorer = Scorer(as_policy(policy, name), gamma, kept=_BATCH, horizon=horizon or 0)
         kind = _PairedSession if paired else Session
         setup = Setup(env, seed, horizon or max_steps, start)
         self.session = setup.session(kind, scorer, engine)
         self._seed, self._given = setup.seed, (scorer.policy, env)
         bound = self.session.agent.policy
         table = bound.table if isinstance(bound, TablePolicy) else None
-        self._ahead = outlook(setup.modelled, table, self._gamma, horizon)
+        self._ahead = outlook(setup.modelled, table, gamma, horizon)
         self._returns: list[FloatArray] = []
 
     def play(self, goal: int) -> MeanReturn:
@@ -170,22 +169,8 @@ class Trial:
                     report(session.episodes)
                 if done < MAX_RETURNS:
                     self._returns.append(session.memory.latest[0, first : first + count].copy())
-
-        scores: Scores = session.memory
-        summary, own, ahead = summarise(scores.sums.array, False), scores.sums[0], self._ahead
-        unseen, span = (0.0, 0.0), scores.seen[0].returns
-        if ahead:
-            below, above = ahead.rewards.beyond(own.lowest, own.highest)
-            fall, rise = unshown(summary, ahead.surprises[-1]).tolist()
-            unseen = max(below, fall), max(above, rise)
-            span = ahead.rewards.returns(self._gamma, self._horizon)
-        else:
-            summary = without_model(summary)
-        certain = bool(summary.same[0]) and (
-            bool(ahead and (ahead.start_certain or span[0] == span[1])) or self._drew_nothing()
-        )
-        tails = scores.tails(self._gamma, self._horizon, ahead.rewards if ahead else None)
-        return mean_return(summary, unseen, span, tails, certain)
+        scorer: Scorer = session.agent
+        return scorer.mean(session.memory, self._ahead, drew_nothing=self._drew_nothing)
 
     def result(self, mean: MeanReturn) -> Evaluation:
         """The episodes so far, whose mean is `mean`."""

@@ -1,6 +1,6 @@
 """An agent that learns nothing, and scores whole episodes: the heart of every evaluator."""
 
-import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import attrs
@@ -13,9 +13,19 @@ from mcframework.agents.importance import multiplied
 from mcframework.agents.off_policy_prediction import decide
 from mcframework.agents.prediction_tables import add_sample
 from mcframework.engine.streams import Streams
+from mcframework.exact.outlook import Outlook
 from mcframework.protocols import ActionValues, Episode, FloatArray, IntArray, Policy, Return
 from mcframework.statistics import sums
-from mcframework.statistics.intervals import EMPTY, Range, Rewards, Tails
+from mcframework.statistics.intervals import (
+    EMPTY,
+    INFINITE,
+    MeanReturn,
+    Range,
+    Rewards,
+    Tails,
+    mean_return,
+)
+from mcframework.statistics.standard_errors import summarise, unshown, without_model
 
 
 class Seen(NamedTuple):
@@ -50,24 +60,6 @@ class Scores(NamedTuple):
     latest: FloatArray
     ratio: FloatArray
     streams: Streams
-
-    def tails(
-        self, gamma: float, horizon: int | None, model: Rewards | None, used: Range = (0.0, 0.0)
-    ) -> Tails:
-        """What truncated episodes left out, where values in the range `used` stood in for it."""
-        seen, total = self.seen[0], self.sums[0].r
-        share = seen.share / total if total else 0.0
-        # A tail may end with no further reward, and a model may be incomplete.
-        rewards = Rewards(seen.going, _with(seen.ending, 0.0, 0.0))
-        if model is not None:
-            rewards = Rewards(
-                *(_with(own, *more) for own, more in zip(rewards, model, strict=True))
-            )
-        low, high = rewards.returns(gamma, horizon)
-        if model is None and (share > 0.5 or low == high):
-            # The rewards seen so far say too little about those to come.
-            low, high = -math.inf, math.inf
-        return Tails(share, seen.largest_share, (used[1] - low, high - used[0]))
 
 
 @attrs.frozen
@@ -135,6 +127,45 @@ class Scorer:
             largest_share = max(largest_share, sample.tail_share)
         returns = _with(returns, sample.plain, sample.plain)
         memory.seen[0] = Seen(going, ending, returns, truncated, share, largest_share, random)
+
+    def mean(
+        self,
+        scores: Scores,
+        ahead: Outlook | None = None,
+        used: Range = (0.0, 0.0),
+        drew_nothing: Callable[[], bool] = lambda: False,
+    ) -> MeanReturn:
+        """The mean return so far.
+
+        Args:
+            scores: This scorer's memory.
+            ahead: What a model allows. Without one, all the episodes show what can be earned, even
+                those that do not count for the target.
+            used: The range of the values that stood in for the tails of truncated episodes.
+            drew_nothing: Whether every episode must be the same. It is asked only if they were.
+        """
+        seen, own, horizon = scores.seen[0], scores.sums[0], self.horizon or None
+        summary = summarise(scores.sums.array, self.returns is not None and self.returns.weighted)
+        possible = ahead.rewards if ahead else Rewards(seen.going, seen.ending)
+        unseen, span, certain = possible.beyond(own.lowest, own.highest), seen.returns, False
+        if ahead:
+            fall, rise = unshown(summary, ahead.surprises[-1]).tolist()
+            unseen = max(unseen[0], fall), max(unseen[1], rise)
+            span = possible.returns(self.gamma, horizon)
+            certain = ahead.start_certain or span[0] == span[1]
+        else:
+            summary = without_model(summary)
+        certain = bool(summary.same[0]) and (certain or drew_nothing())
+
+        # A tail may end with no further reward, and a model may be incomplete.
+        ending = _with(_with(seen.ending, 0.0, 0.0), *possible.ending)
+        low, high = Rewards(_with(seen.going, *possible.going), ending).returns(self.gamma, horizon)
+        share = seen.share / own.r if own.r else 0.0
+        if not ahead and (share > 0.5 or low == high):
+            # The rewards seen so far say too little about those to come.
+            low, high = INFINITE
+        tails = Tails(share, seen.largest_share, (used[1] - low, high - used[0]))
+        return mean_return(summary, unseen, span, tails, certain)
 
 
 def _with(extremes: tuple[float, float], low: float, high: float) -> tuple[float, float]:

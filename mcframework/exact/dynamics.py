@@ -1,8 +1,9 @@
 """A model in the form that dynamic programming needs."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcframework.envs.tabular.model import TabularMDP
 from mcframework.protocols import BoolArray, FloatArray, IntArray
@@ -93,22 +94,25 @@ class Dynamics(NamedTuple):
         edges = self.pairs.astype(np.int32), self.targets.astype(np.int32)
         return csr_array((self.probabilities, edges), shape=(self.legal.size, self.legal.shape[1]))
 
-    def table(self, actions: IntArray) -> BoolArray:
-        """The table of the policy that takes `actions`."""
+    def table(self, policy: NDArray[Any]) -> NDArray[Any]:
+        """The table of a policy: (S,) actions, or (S, A) probabilities."""
+        if policy.ndim == 2:
+            return np.vstack([policy.T, np.zeros(len(policy))])
         table = np.zeros(self.reward.shape, bool)
-        table[actions, np.arange(len(actions))] = True
+        table[policy, np.arange(len(policy))] = True
         return table
 
-    def chain(self, policy: FloatArray | BoolArray) -> Chain:
-        """The chain of a table of probabilities."""
-        weights = policy.ravel()[self.pairs]
+    def chain(self, policy: IntArray | FloatArray) -> Chain:
+        """The chain of a policy, in either form that `table` takes."""
+        table = self.table(policy)
+        weights = table.ravel()[self.pairs]
         used = np.flatnonzero(weights)
         return Chain(
             self.sources[used],
             self.targets[used],
             self.probabilities[used] * weights[used],
-            (policy * self.reward).sum(axis=0),
-            (policy * self.ending).sum(axis=0),
+            (table * self.reward).sum(axis=0),
+            (table * self.ending).sum(axis=0),
         )
 
 

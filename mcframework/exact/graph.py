@@ -29,12 +29,15 @@ def reaches(chain: Chain, goals: BoolArray) -> BoolArray:
     return distances(chain.sources, chain.targets, goals) < len(goals)
 
 
+def trapped(chain: Chain) -> BoolArray:
+    """The states from which `chain` never ends."""
+    return ~reaches(chain, chain.ending > 0)
+
+
 def endless(chain: Chain, marked: BoolArray) -> BoolArray:
-    """The states from which `chain` never ends, and never stops coming to `marked` states."""
-    trapped = ~reaches(chain, chain.ending > 0)
-    if not trapped.any():
-        return trapped
-    return trapped & ~reaches(chain, ~reaches(chain, marked))
+    """The trapped states from which `chain` never stops coming to `marked` states."""
+    stuck = trapped(chain)
+    return stuck & ~reaches(chain, ~reaches(chain, marked)) if stuck.any() else stuck
 
 
 def sustainable(dynamics: Dynamics, allowed: BoolArray) -> BoolArray:
@@ -44,7 +47,10 @@ def sustainable(dynamics: Dynamics, allowed: BoolArray) -> BoolArray:
     if counts.all():
         return allowed
     used = allowed.ravel()[dynamics.pairs]
-    before, offsets = _grouped(dynamics.pairs[used], dynamics.targets[used], n_states)
+    # The pairs that may lead to a state are `before[offsets[state] : offsets[state + 1]]`.
+    targets = dynamics.targets[used]
+    before = dynamics.pairs[used][np.argsort(targets, kind="stable")].tolist()
+    offsets = np.append(0, np.bincount(targets, minlength=n_states).cumsum()).tolist()
     kept, choices = allowed.ravel().tolist(), counts.tolist()
     dead_ends = np.flatnonzero(counts == 0).tolist()
     for state in dead_ends:
@@ -80,12 +86,6 @@ def surely_ending(dynamics: Dynamics, allowed: BoolArray) -> tuple[BoolArray, In
         if not (allowed & ~has_way).any():
             return allowed, actions
         allowed = sustainable(dynamics, allowed & has_way)
-
-
-def _grouped(items: IntArray, groups: IntArray, size: int) -> tuple[list[int], list[int]]:
-    """`items` in order of group, and where each group begins."""
-    offsets = np.append(0, np.bincount(groups, minlength=size).cumsum())
-    return items[np.argsort(groups, kind="stable")].tolist(), offsets.tolist()
 
 
 def least_ahead(own: FloatArray | BoolArray, sources: IntArray, targets: IntArray) -> FloatArray:

@@ -10,7 +10,7 @@ from mcframework._support.roles import has_model
 from mcframework.envs.frozen import Frozen
 from mcframework.envs.tabular.model import TabularMDP
 from mcframework.exact.dynamics import Dynamics, sums
-from mcframework.exact.graph import least_ahead, reaches
+from mcframework.exact.graph import least_ahead, trapped
 from mcframework.exact.horizon import Induction
 from mcframework.exact.linear import PrecisionError, chain_values
 from mcframework.protocols import BoolArray, FloatArray
@@ -123,7 +123,7 @@ def _values(dynamics: Dynamics, policy: FloatArray, horizon: int | None) -> Floa
     try:
         if horizon is not None:
             return Induction(dynamics, policy, horizon).first_step()[0]
-        chain = dynamics.chain(np.vstack([policy.T, zeros]))
-        return chain_values(chain, reaches(chain, chain.ending > 0), zeros)
+        chain = dynamics.chain(policy)
+        return chain_values(chain, ~trapped(chain), zeros)
     except PrecisionError:
         return zeros

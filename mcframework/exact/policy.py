@@ -66,7 +66,7 @@ def _completed(
     failed &= ~model.terminal
     if not failed.any():
         return table, failed
-    chain = Dynamics.of(model, 1.0).chain(np.vstack([table.T * ~failed, np.zeros(len(table))]))
+    chain = Dynamics.of(model, 1.0).chain(table * ~failed[:, None])
     reached = reaches(chain._replace(sources=chain.targets, targets=chain.sources), model.start > 0)
     for row in np.flatnonzero(failed if horizon else failed & reached).tolist():
         raise answers.illegal(nothing_learned(row, np.flatnonzero(model.legal[row])))

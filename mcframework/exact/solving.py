@@ -128,9 +128,8 @@ def _require_rows(env: object, model: TabularMDP, policy: PolicyLike) -> None:
 
 
 def _policy_values(model: TabularMDP, dynamics: Dynamics, policy: FloatArray) -> FloatArray:
-    table = np.vstack([policy.T, np.zeros(model.n_states)])
-    chain = dynamics.chain(table)
-    pays = np.any((table > 0) & dynamics.pays, axis=0)
+    chain = dynamics.chain(policy)
+    pays = np.any((policy.T > 0) & dynamics.pays[:REST], axis=0)
     trapped = endless(chain, pays)
     undefined = reaches(chain, trapped)
     if model.start[undefined].any():
@@ -177,7 +176,7 @@ def _optimum(model: TabularMDP, dynamics: Dynamics, gamma: float) -> tuple[Float
         ) from None
 
     # Where nothing more can be earned, the value is 0 rather than rounding error.
-    chain = dynamics.chain(dynamics.table(actions))
+    chain = dynamics.chain(actions)
     values[~reaches(chain, chain.reward != 0)] = 0
     resting = actions == model.n_actions
     if resting.any():

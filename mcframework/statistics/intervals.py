@@ -130,7 +130,7 @@ def mean_return(
     if not (min(effective, episodes + 1) > 1 and math.isfinite(error)):
         return MeanReturn(value, (math.inf, math.inf), (0.0, 0.0), unseen, (_ONE,), summary)
     notes = []
-    if certain and summary.same[0]:
+    if certain:
         sampling = unseen = (0.0, 0.0)
     else:
         if summary.same[0]:

@@ -8,7 +8,6 @@ import signal
 import threading
 import traceback
 from collections.abc import Hashable
-from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -20,19 +19,15 @@ from mcframework.results.settings import describe
 from mcframework.training.plan import Plan
 from mcframework.training.train import follow
 
+Finished = Result | BaseException
+"""A run's result, or the exception that stopped it."""
+
 _held: list[bytes] = []
-
-
-class Failure(NamedTuple):
-    """An exception, and its traceback as text, which can cross between processes."""
-
-    error: BaseException
-    trace: str
 
 
 def run_here(
     env: object, agent: object, stem: str, seeds: list[int], plan: Plan, stop: threading.Event
-) -> list[Result | Failure]:
+) -> list[Finished]:
     """Train with components that are compiled, and so cannot change."""
     token = ctrl_c.stop.set(stop)
     try:
@@ -55,7 +50,7 @@ def run_copies(
     token, results = already_said.set(True), []
     for seed in seeds:
         result = _run(unpickle(env or _held[0]), pickle.loads(agent), stem, seed, plan)
-        results.append(_portable(result) if isinstance(result, Failure) else result)
+        results.append(_portable(result) if isinstance(result, BaseException) else result)
     already_said.reset(token)
     return bytes(cloudpickle.dumps(results))
 
@@ -63,12 +58,12 @@ def run_copies(
 _unpickle_once = functools.lru_cache(maxsize=1)(pickle.loads)
 
 
-def _run(env: object, agent: object, stem: str, seed: int, plan: Plan) -> Result | Failure:
+def _run(env: object, agent: object, stem: str, seed: int, plan: Plan) -> Finished:
     try:
         file = plan.checkpoint and plan.checkpoint / f"{stem}-seed{seed}.npz"
         return follow(plan._replace(checkpoint=file), env, agent, seed)._result
     except Exception as error:
-        return Failure(error, "".join(traceback.format_exception(error)))
+        return error
 
 
 def file_stem(key: Hashable) -> str:
@@ -85,12 +80,13 @@ def file_stem(key: Hashable) -> str:
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', text).strip('-')[:40]}-{digest}".lstrip("-")
 
 
-def _portable(failure: Failure) -> Failure:
-    error: Any = failure.error
+def _portable(error: BaseException) -> BaseException:
+    """A traceback cannot cross between processes, so it goes as a note."""
+    trace = "".join(traceback.format_exception(error))
     vars(error).pop("run", None)
-    error.__notes__ = [f"In the worker:\n{failure.trace}"]
+    error.__notes__ = [f"In the worker:\n{trace}"]
     try:
         pickle.loads(cloudpickle.dumps(error))
     except Exception:
-        error = RuntimeError(failure.trace)
-    return Failure(error, failure.trace)
+        return RuntimeError(trace)
+    return error

@@ -13,18 +13,11 @@ from typing import Any
 import cloudpickle
 import loky
 
-from mcframework.results.result import Result
-from mcframework.sweeps.batches import (
-    Failure,
-    file_stem,
-    prepare_worker,
-    run_copies,
-    run_here,
-)
+from mcframework.sweeps.batches import Finished, file_stem, prepare_worker, run_copies, run_here
 from mcframework.training.plan import Plan
 
 Batch = tuple[Hashable, list[int]]
-Receive = Callable[[Hashable, int, Result | Failure], None]
+Receive = Callable[[Hashable, int, Finished], None]
 
 _UNKNOWN_WORKERS = 16
 _BYTES_TO_SEND = 1_000_000_000
@@ -163,7 +156,7 @@ def _deliver(future: Future[Any], batch: Batch, receive: Receive) -> None:
     key, seeds = batch
     if isinstance(error := future.exception(), KeyboardInterrupt):
         raise KeyboardInterrupt
-    results = [Failure(error, "")] * len(seeds) if error else future.result()
+    results = [error] * len(seeds) if error else future.result()
     results = pickle.loads(results) if isinstance(results, bytes) else results
     for seed, result in zip(seeds, results, strict=True):
         receive(key, seed, result)

@@ -20,9 +20,8 @@ from mcframework.envs.tabular.model import TabularMDP
 from mcframework.protocols import Environment
 from mcframework.results import recovery
 from mcframework.results.copies import copy_of
-from mcframework.results.result import Result
 from mcframework.results.run import Run
-from mcframework.sweeps.batches import Failure
+from mcframework.sweeps.batches import Finished
 from mcframework.sweeps.dispatch import Dispatcher
 from mcframework.sweeps.results import Sweep
 from mcframework.training.job import Job
@@ -33,7 +32,7 @@ State = TypeVar("State")
 Label = TypeVar("Label", bound=Hashable)
 Action = TypeVar("Action", bound=Hashable)
 Key = TypeVar("Key", bound=Hashable)
-Finished = dict[tuple[Hashable, int], Result | Failure]
+_Runs = dict[tuple[Hashable, int], Finished]
 
 MAX_RUNS = 1_000_000
 
@@ -134,11 +133,11 @@ def sweep(
                 compiled.append(session.compiled)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-    finished: Finished = {}
+    finished: _Runs = {}
     try:
         with progress_bar(len(agents) * len(numbered), "runs", progress) as report:
 
-            def receive(key: Hashable, seed: int, result: Result | Failure) -> None:
+            def receive(key: Hashable, seed: int, result: Finished) -> None:
                 finished[key, seed] = result
                 report(len(finished))
 
@@ -186,7 +185,7 @@ def _seeds(seeds: int | Iterable[int], n_agents: int) -> list[int]:
 
 
 def _gather(
-    envs: Mapping[int, object], agents: Mapping[Hashable, object], finished: Finished, start: object
+    envs: Mapping[int, object], agents: Mapping[Hashable, object], finished: _Runs, start: object
 ) -> Sweep[object, Any]:
     distinct = {id(env): env for env in envs.values()}
     copies = {place: copy_of(env) for place, env in distinct.items()}
@@ -199,8 +198,8 @@ def _gather(
     for key, agent in zip(agents, map(copy_of, agents.values()), strict=True):
         for seed, env in envs.items():
             result = finished.get((key, seed))
-            if isinstance(result, Failure):
-                failures[key, seed] = result.error
+            if isinstance(result, BaseException):
+                failures[key, seed] = result
             elif result is not None:
                 runs[key].append(Run(result, copies[id(env)], agent))
     modelled = {seed: models[id(env)] for seed, env in envs.items()}

@@ -15,13 +15,11 @@ from mcframework._support.observing import observes_itself
 from mcframework._support.progress import progress_bar
 from mcframework._support.purity import reach
 from mcframework._support.records import Records, columns
-from mcframework._support.roles import require
 from mcframework.agents.fixed_policies import PolicyLike, as_policy, in_terms_of, require_size
 from mcframework.agents.fixed_policies.function import BoundFunction
 from mcframework.agents.importance import require_stated
-from mcframework.engine.fixed_start import Start
 from mcframework.engine.program import Engine
-from mcframework.engine.session import Session, time_limit
+from mcframework.engine.session import Session
 from mcframework.evaluation.logs.columns import TABLE_NUMBERS
 from mcframework.evaluation.logs.own_states import Witness
 from mcframework.protocols import (
@@ -33,7 +31,7 @@ from mcframework.protocols import (
     Labels,
     Policy,
 )
-from mcframework.training.setup import chosen_seed, own_numbering
+from mcframework.training.setup import Setup
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,14 +116,12 @@ def collect(
         >>> " ".join(log)
         'episode step state action reward propensity terminated truncated next_state'
     """
-    require(env, "environment", "env")
+    setup = Setup(env, seed, max_steps, start)
     total = validation.whole_number(episodes, "episodes", 1, MAX_ROWS)
-    task, rng = own_numbering(env), np.random.default_rng(chosen_seed(seed))
-    limit = time_limit(task, max_steps)
+    task, limit, first = setup.env, setup.max_steps, setup.start
     acting = in_terms_of(task, as_policy(policy, "collect's policy"))
     require_size(acting, task.n_states, task.n_actions)
-    states, actions = labels_of(task)
-    first = None if start is None else Start(task, start)
+    (states, actions), rng = labels_of(task), np.random.default_rng(setup.seed)
 
     def new_session(following: Policy) -> Session:
         return Session(task, _Recorder(following, _BATCH + limit), rng, limit, engine, None, first)

@@ -1,21 +1,24 @@
 """The model that a log's counts imply, and the Markov chain of a policy in it."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from mcframework._support.labels import Listed
 from mcframework.evaluation.logs.numbering import distinct
 from mcframework.evaluation.logs.reading import Steps
 from mcframework.exact.dynamics import Chain, sums
-from mcframework.exact.graph import reaches
+from mcframework.exact.graph import reaches, trapped
 from mcframework.exact.linear import chain_values
-from mcframework.protocols import BoolArray, FloatArray, IntArray
+from mcframework.protocols import BoolArray, FloatArray
 
 ENDED, UNKNOWN = -2, -1
 """The next state of a step that ended its episode, and of one after which the log just stops."""
 
+_NAMED = 5
 
-class Counts(NamedTuple):
+
+class Counts:
     """What followed each pair of a state and an action. A pair is `state * A + action`.
 
     Attributes:
@@ -29,45 +32,29 @@ class Counts(NamedTuple):
         outcomes: For each step of the log, its outcome.
     """
 
-    table: IntArray
-    start: FloatArray
-    pairs: IntArray
-    next_states: IntArray
-    probabilities: FloatArray
-    rewards: FloatArray
-    sizes: IntArray
-    outcomes: IntArray
-
-    @staticmethod
-    def of(steps: Steps, shape: tuple[int, ...]) -> "Counts":
-        """The counts of `steps`, in tables of this shape."""
+    def __init__(self, steps: Steps, shape: tuple[int, ...]) -> None:
         n_states, n_actions = shape
         lasts, base = steps.starts[1:] - 1, n_states - ENDED
         codes = np.roll(steps.states, -1)
         codes[lasts] = np.where(steps.truncated, steps.last_states, ENDED)
         codes += (steps.states * n_actions + steps.actions) * base - ENDED
-        codes, outcomes = distinct(codes)
-        pairs, next_states, sizes = codes // base, codes % base + ENDED, np.bincount(outcomes)
-
-        def total(weights: IntArray) -> FloatArray:
-            return sums(pairs, weights.astype(np.float64), n_states * n_actions)
+        codes, self.outcomes = distinct(codes)
+        self.pairs = pairs = codes // base
+        self.next_states = codes % base + ENDED
+        self.sizes = sizes = np.bincount(self.outcomes)
+        self.rewards = np.bincount(self.outcomes, steps.rewards) / sizes
+        self.start = np.bincount(steps.states[steps.starts[:-1]], minlength=n_states) / len(lasts)
 
         # A step whose next state is unknown still shows that the episode went on. Dropping it would
         # make endings look likelier, so it is shared among the next states that its pair did show.
-        known, unknown = next_states >= 0, next_states == UNKNOWN
-        table, shown, missing = total(sizes), total(sizes * known), total(sizes * unknown)
+        known, unknown = self.next_states >= 0, self.next_states == UNKNOWN
+        table, shown, missing = (
+            sums(pairs, sizes * counted, n_states * n_actions) for counted in (1, known, unknown)
+        )
         weights = np.where(known, 1 + missing[pairs] / shown[pairs].clip(1), 1.0)
         weights[unknown & (shown[pairs] > 0)] = 0
-        return Counts(
-            table.astype(np.int64).reshape(shape),
-            np.bincount(steps.states[steps.starts[:-1]], minlength=n_states) / len(lasts),
-            pairs,
-            next_states,
-            weights * sizes / table[pairs],
-            np.bincount(outcomes, steps.rewards) / sizes,
-            sizes,
-            outcomes,
-        )
+        self.table = table.astype(np.int64).reshape(shape)
+        self.probabilities = weights * sizes / table[pairs]
 
     def behaviour(self) -> FloatArray:
         """(S, A): the share of each action in each state; all 0 where no step was taken."""
@@ -100,8 +87,7 @@ class Counts(NamedTuple):
 
     def trapped(self, policy: FloatArray, gamma: float) -> BoolArray:
         """The states from which the chain of `policy` never ends."""
-        chain = self.chain(policy, gamma)
-        return ~reaches(chain, chain.ending > 0)
+        return trapped(self.chain(policy, gamma))
 
     def completed(self, policy: FloatArray, gamma: float) -> FloatArray:
         """`policy`, with the logged behaviour for its unlogged actions and its endless loops."""
@@ -110,6 +96,24 @@ class Counts(NamedTuple):
         policy = logged + (policy - logged).sum(axis=1, keepdims=True) * behaviour
         policy = np.where(self.trapped(policy, gamma)[:, None], behaviour, policy)
         return np.where(self.trapped(policy, gamma)[:, None], 0.0, policy)
+
+    def lacking(self, gaps: FloatArray, states: Listed[Any], actions: Listed[Any]) -> str:
+        """The largest of `gaps` in the user's terms, to follow the words "the log lacks"."""
+        pairs, names = np.flatnonzero(gaps), []
+        for pair in pairs[np.argsort(-gaps.ravel()[pairs], kind="stable")[:_NAMED]].tolist():
+            row, column = divmod(pair, gaps.shape[1])
+            name = state = f"state {states.label(row)!r}"
+            # `learn_from_log` has one more column, for whatever the behaviour did.
+            if column < len(actions):
+                name = f"the action {actions.label(column)!r} in {state}"
+            if not self.table[row].any():
+                name = f"any step from {state}"
+            elif self.table[row, column]:
+                loops = self.next_states[self.pairs == pair].max() >= 0
+                name = f"an ending after {name}" if loops else f"what follows {name}"
+            names.append(name)
+        more = f", and {len(pairs) - _NAMED:,} more" if len(pairs) > _NAMED else ""
+        return ", ".join(dict.fromkeys(names)) + more
 
 
 def values(chain: Chain) -> FloatArray:

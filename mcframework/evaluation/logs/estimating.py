@@ -3,19 +3,23 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Unpack
 
+import attrs
 from numpy.typing import ArrayLike
 
 from mcframework._support import roles, validation
 from mcframework.agents.fixed_policies import PolicyFunction
 from mcframework.engine.program import Engine
 from mcframework.evaluation.logs.by_importance import by_importance
-from mcframework.evaluation.logs.by_model import by_model
+from mcframework.evaluation.logs.by_model import ModelValue
 from mcframework.evaluation.logs.columns import LogColumns
-from mcframework.evaluation.logs.reading import read_log
+from mcframework.evaluation.logs.counts import Counts
+from mcframework.evaluation.logs.numbering import spelling_notes
+from mcframework.evaluation.logs.reading import Log, read_log
 from mcframework.evaluation.logs.result import LogEvaluation
 from mcframework.evaluation.logs.targets import read_target
 from mcframework.protocols import Return
 from mcframework.returns import WeightedIS
+from mcframework.statistics.differences import Scored
 
 
 def evaluate_log(
@@ -50,22 +54,33 @@ def evaluate_log(
         0.6561
     """
     gamma = validation.number(gamma, "gamma", 0, 1)
+    log = read_for(method, returns, frame, columns)
+    return estimate(log, target, "evaluate_log's target", gamma, returns, engine)[0]
+
+
+def read_for(method: str, returns: Return, frame: object, columns: LogColumns) -> Log:
+    """The log, with its propensities only if `method` is importance sampling."""
     roles.require(returns, "returns", "returns")
-    sampling = uses_importance(method, returns)
-    log = read_log(frame, columns, propensities=sampling)
-    policy = read_target(log, target, "evaluate_log's target")
-    if sampling:
-        return by_importance(log, policy, gamma, returns, engine)[0]
-    return by_model(log, policy, gamma)[0]
-
-
-def uses_importance(method: str, returns: Return) -> bool:
-    """Whether `method` is importance sampling, which alone has a use for `returns`."""
-    if validation.option(method, "method", ("importance", "model")) == "importance":
-        return True
-    if not isinstance(returns, WeightedIS):
+    sampling = validation.option(method, "method", ("importance", "model")) == "importance"
+    if not (sampling or isinstance(returns, WeightedIS)):
         raise ValueError(
             f'returns is {roles.name_of(returns)}, but method="model" weights no returns. Leave '
             "one of them out."
         )
-    return False
+    return read_log(frame, columns, propensities=sampling)
+
+
+def estimate(
+    log: Log, given: object, name: str, gamma: float, returns: Return, engine: Engine, kept: int = 1
+) -> tuple[LogEvaluation, Scored | ModelValue]:
+    """A target's value by the method that `log` was read for, and what pairs it with another."""
+    target = read_target(log, given, name)
+    pairing: Scored | ModelValue
+    if len(log.steps.propensities):
+        result, pairing = by_importance(log, target, gamma, returns, engine, kept)
+    else:
+        counts = Counts(log.steps, target.table.shape)
+        pairing = ModelValue(log.steps, counts, target.table, gamma)
+        result = pairing.report(counts, log.states, target.actions)
+    notes = result.notes + spelling_notes(log.states, target.actions)
+    return attrs.evolve(result, notes=notes), pairing

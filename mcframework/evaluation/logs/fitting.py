@@ -10,7 +10,6 @@ from mcframework._support.labels import Listed
 from mcframework.envs.tabular.model import TabularMDP
 from mcframework.evaluation.logs.columns import LogColumns
 from mcframework.evaluation.logs.counts import UNKNOWN, Counts
-from mcframework.evaluation.logs.gaps import listing
 from mcframework.evaluation.logs.numbering import spelling_notes
 from mcframework.evaluation.logs.reading import read_log
 from mcframework.protocols import IntArray
@@ -36,12 +35,12 @@ def fit_model(log: object, **columns: Unpack[LogColumns]) -> TabularMDP:
         Solution(start_value=0.6561)
     """
     steps, states, actions, *_ = read_log(log, columns, propensities=False)
-    counts = Counts.of(steps, (len(states), len(actions)))
+    counts = Counts(steps, (len(states), len(actions)))
     lost = counts.expected(counts.next_states == UNKNOWN)
     lost[~counts.table.any(axis=1), 0] = 1
     if lost.any():
         warnings.warn(
-            f"The log lacks {listing(lost, counts, states, actions)}. The model ends the episode "
+            f"The log lacks {counts.lacking(lost, states, actions)}. The model ends the episode "
             "there, so its values leave out whatever follows.",
             stacklevel=2,
         )

@@ -13,6 +13,7 @@ from mcframework.evaluation.logs.columns import LogColumns
 from mcframework.evaluation.logs.counts import Counts, values
 from mcframework.evaluation.logs.numbering import spelling_notes
 from mcframework.evaluation.logs.reading import Steps, read_log
+from mcframework.evaluation.logs.result import LogEvaluation
 from mcframework.protocols import BoolArray, FloatArray, IntArray
 from mcframework.statistics.standard_errors import MIN_EPISODES
 
@@ -115,8 +116,8 @@ def learn_from_log(
         )
     held = rng.permutation(episodes) < HELD_OUT * episodes
     choices = _improve(_select(steps, ~held), (n_states, n_actions), gamma)
-    judged = _judge(_select(steps, held), choices, gamma, states, actions)
-    value, interval, logged_value, notes = judged
+    judged, logged_value = _judge(_select(steps, held), choices, gamma, states, actions)
+    notes = tuple(f"Of the held-out episodes: {n[0].lower()}{n[1:]}" for n in judged.notes)
 
     pairs = steps.states * n_actions + steps.actions
     counts = np.bincount(pairs, minlength=n_states * n_actions).reshape(n_states, n_actions)
@@ -129,18 +130,8 @@ def learn_from_log(
     if not changes:
         notes += ("No action is clearly better, so the policy keeps to the logged behaviour.",)
     notes += spelling_notes(states, actions)
-    return LearnedPolicy(
-        value,
-        interval,
-        logged_value,
-        changes,
-        int(held.sum()),
-        notes,
-        table,
-        counts,
-        states,
-        actions,
-    )
+    figures = judged.value, judged.interval, logged_value, changes, judged.episodes, notes
+    return LearnedPolicy(*figures, table, counts, states, actions)
 
 
 def _select(steps: Steps, episodes: BoolArray) -> Steps:
@@ -164,7 +155,7 @@ def _follow(choices: IntArray, behaviour: FloatArray) -> FloatArray:
 
 def _improve(steps: Steps, shape: tuple[int, int], gamma: float) -> IntArray:
     """Each state's action, by policy iteration in which an action must beat its own noise."""
-    counts = Counts.of(steps, shape)
+    counts = Counts(steps, shape)
     n, behaviour = counts.table, counts.behaviour()
     deviations = steps.rewards - counts.rewards[counts.outcomes]
     variances = np.bincount(counts.outcomes, deviations**2) / counts.sizes
@@ -205,18 +196,16 @@ def _advantages(
 
 def _judge(
     steps: Steps, choices: IntArray, gamma: float, states: Listed[Any], actions: Listed[Any]
-) -> tuple[float, tuple[float, float], float, tuple[str, ...]]:
-    """The value of `choices`, its interval, the behaviour's value, and notes."""
+) -> tuple[LogEvaluation, float]:
+    """The value of `choices`, and that of the behaviour."""
     # Where the policy keeps to the behaviour, every logged step speaks for it, whichever action it
     # took. So those steps count as one more action, and rare actions leave no gaps.
     extra = len(actions)
     columns = np.where(choices == _AS_LOGGED, extra, choices)
     steps = steps._replace(actions=np.where(choices[steps.states] < 0, extra, steps.actions))
-    counts = Counts.of(steps, (len(choices), extra + 1))
-    model = ModelValue.of(steps, counts, 1.0 * (columns[:, None] == np.arange(extra + 1)), gamma)
+    counts = Counts(steps, (len(choices), extra + 1))
+    model = ModelValue(steps, counts, 1.0 * (columns[:, None] == np.arange(extra + 1)), gamma)
     # The other episodes took each chosen action, so the behaviour avoids none of them.
-    model = model._replace(gaps=model.gaps._replace(avoided=0.0))
-    value, interval, notes = model.report(counts, states, actions)
+    model.gaps.avoided = 0.0
     logged = values(counts.chain(counts.completed(counts.behaviour(), gamma), gamma))
-    notes = tuple(f"Of the held-out episodes: {note[0].lower()}{note[1:]}" for note in notes)
-    return value, interval, float(counts.start @ logged), notes
+    return model.report(counts, states, actions), float(counts.start @ logged)

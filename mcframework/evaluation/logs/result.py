@@ -2,6 +2,8 @@
 
 import attrs
 
+UNSUPPORTED = "The log cannot support an interval"
+
 
 @attrs.frozen
 class LogEvaluation:
