@@ -40,7 +40,8 @@ def solve(
         policy: A policy in any form. By default the optimal one is found. A function or mapping
             need not cover the states that it never reaches, whose values are then NaN.
         horizon: Count only this many steps, up to a million. The optimum then depends on the time
-            left; see `Solution.with_steps_left`.
+            left; see `Solution.with_steps_left`. It does not limit the search for a model, so a
+            simulator whose states grow without bound must itself terminate.
 
     Raises:
         ValueError: `env` cannot be tabulated, `policy` takes an illegal action, a start state has
