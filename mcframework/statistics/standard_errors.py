@@ -87,8 +87,8 @@ def without_model(summary: Summary) -> Summary:
 
 
 def unshown(summary: Summary, jumps: FloatArray) -> FloatArray:
-    """Those of some possible `jumps` that lie too far out for the returns' spread to include."""
-    return np.where(jumps**2 > 16 * summary.variance, jumps, 0.0)
+    """Those possible `jumps` that exceed six standard deviations, which the spread cannot hold."""
+    return np.where(jumps**2 > 6**2 * summary.variance, jumps, 0.0)
 
 
 def standard_error(summary: Summary, unseen: FloatArray | float) -> FloatArray:
