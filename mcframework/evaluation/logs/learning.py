@@ -130,8 +130,18 @@ def learn_from_log(
     if not changes:
         notes += ("No action is clearly better, so the policy keeps to the logged behaviour.",)
     notes += spelling_notes(states, actions)
-    figures = judged.value, judged.interval, logged_value, changes, judged.episodes, notes
-    return LearnedPolicy(*figures, table, counts, states, actions)
+    return LearnedPolicy(
+        judged.value,
+        judged.interval,
+        logged_value,
+        changes,
+        judged.episodes,
+        notes,
+        table,
+        counts,
+        states,
+        actions,
+    )
 
 
 def _select(steps: Steps, episodes: BoolArray) -> Steps:
