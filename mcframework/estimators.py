@@ -9,6 +9,7 @@ from mcframework._support import validation
 from mcframework._support.powers import StepSizes, step_sizes
 from mcframework._support.records import replace
 from mcframework._support.roles import plays
+from mcframework._support.weights import takes_weights
 from mcframework.protocols import Estimate, Schedule, ValueEstimator
 from mcframework.schedules import value_at
 
@@ -26,11 +27,6 @@ class Moments(NamedTuple):
     value: float
     n: int
     variance: float
-
-
-def takes_weights(estimator: object) -> bool:
-    """An estimator obeys `weight` unless it says `takes_weights = False`."""
-    return bool(getattr(estimator, "takes_weights", True))
 
 
 def _move(estimate: Mean, target: float, step: float) -> Mean:

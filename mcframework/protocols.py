@@ -296,7 +296,8 @@ class ValueEstimator(Protocol[Estimate]):
     - `update` gives the class that `initial` gave, with fields of the same types and lengths.
     - `value` stays finite, and settles on the return if that is always the same.
     - No weight carries `value` beyond the return. An estimator that cannot weight its returns
-      says so with `takes_weights = False`, and `WeightedIS` then refuses it.
+      says so with `takes_weights = False`. `WeightedIS` refuses it, and any whose `update` never
+      reads its weight.
 
     Examples:
         >>> from typing import NamedTuple

@@ -8,9 +8,9 @@ import numpy as np
 
 from mcframework._support.records import Records
 from mcframework._support.roles import name_of
+from mcframework._support.weights import takes_weights
 from mcframework.agents.backward import Sample
 from mcframework.agents.tables import Tables
-from mcframework.estimators import takes_weights
 from mcframework.protocols import ActionValues, AnyEstimator, FloatArray, HasValue, IntArray
 
 _LOG_LARGEST = math.log(sys.float_info.max)
@@ -37,8 +37,8 @@ class RatioTables(NamedTuple):
         if weighted and not takes_weights(estimator):
             raise TypeError(
                 f"The estimator {name_of(estimator)} takes no weights, but a weighted return such "
-                "as WeightedIS corrects only through them. Use PerDecisionIS or Retrace, or an "
-                "estimator such as SampleAverage."
+                "as WeightedIS corrects only through them. Have `update` move min(1, weight * "
+                "step) of the way, as SampleAverage does, or use PerDecisionIS or Retrace."
             )
         shape = (n_states, n_actions if weighted else 0)
         tables = Tables.create(estimator, n_states, n_actions)

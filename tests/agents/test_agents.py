@@ -101,6 +101,43 @@ def test_weighted_importance_sampling_is_exact():
     assert run.v[0] == pytest.approx(np.average(returns, weights=ratios), rel=1e-12)
 
 
+class Unweighted:
+    def initial(self):
+        return mc.Mean(0.0, 0)
+
+    def update(self, mean, target, weight):
+        return mc.Mean(mean.value + (target - mean.value) / (mean.n + 1), mean.n + 1)
+
+
+class StaticUnweighted(Unweighted):
+    @staticmethod
+    def update(mean, target, _):
+        return mc.Mean(target, mean.n + 1)
+
+
+class Weighted(Unweighted):
+    def update(self, mean, target, w):
+        def step():
+            return min(1, w / (mean.n + 1))
+
+        return mc.Mean(mean.value + step() * (target - mean.value), mean.n + 1)
+
+
+@pytest.mark.parametrize("own", [Unweighted(), StaticUnweighted(), mc.Optimistic(Unweighted(), 1)])
+def test_an_estimator_that_never_reads_its_weight(own):
+    env = mc.envs.GridWorld()
+    target = 0.7 * mc.solve(env, gamma=0.9).policy + 0.3 * uniform(env)
+
+    def v(estimator, returns):
+        options = {"gamma": 0.9, "estimator": estimator, "returns": returns}
+        return once(env, mc.OffPolicyPrediction(target, uniform(env), **options), 30).v[8]
+
+    with pytest.raises(TypeError, match=r"takes no weights.*weight \* step"):
+        v(own, mc.WeightedIS())
+    for mended, returns in (Weighted(), mc.WeightedIS()), (Unweighted(), mc.Retrace()):
+        assert v(mended, returns) == pytest.approx(v(mc.SampleAverage(), returns))
+
+
 def test_a_behaviour_that_misses_an_action():
     with pytest.raises(ValueError, match="never takes action 1 in state 2"):
         mc.OffPolicyPrediction([0, 0, 1], [0, 0, 0], gamma=1)
