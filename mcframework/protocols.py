@@ -140,7 +140,7 @@ class Layout(NamedTuple):
     """How to draw an environment whose state is `row * width + column`.
 
     Attributes:
-        cells: One string a row: `#` wall, `S` start, `G` goal, `H` hazard, `X` penalty, and `.`
+        cells: One string a row: `#` wall, `S` start, `G` goal, `H` hole, `X` penalty, and `.`
             for anything else.
         moves: The (row, column) direction of each action.
     """

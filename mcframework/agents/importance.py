@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcframework._support.records import Records
 from mcframework._support.roles import name_of
 from mcframework._support.weights import takes_weights
 from mcframework.agents.backward import Sample
 from mcframework.agents.tables import Tables
-from mcframework.protocols import ActionValues, AnyEstimator, FloatArray, HasValue, IntArray
+from mcframework.protocols import ActionValues, AnyEstimator, FloatArray
 
 _LOG_LARGEST = math.log(sys.float_info.max)
 
@@ -49,18 +48,6 @@ class RatioTables(NamedTuple):
             np.zeros((n_states, n_actions if target else 0)),
         )
 
-    @property
-    def q(self) -> FloatArray:
-        return self.tables.q
-
-    @property
-    def counts(self) -> IntArray:
-        return self.tables.counts
-
-    @property
-    def estimates(self) -> Records[HasValue]:
-        return self.tables.estimates
-
     def update(
         self, estimator: AnyEstimator, state: int, action: int, sample: Sample, weighted: bool
     ) -> float:
@@ -85,7 +72,7 @@ class RatioTables(NamedTuple):
         else:
             ratio = math.exp(excess)
         self.total[state, action] = total + ratio
-        return (int(self.counts[state, action]) + 1) * ratio / (total + ratio)
+        return (int(self.tables.counts[state, action]) + 1) * ratio / (total + ratio)
 
 
 def require_stated(policy: object, actions: ActionValues) -> None:

@@ -1,7 +1,5 @@
 """Off-policy prediction: the values of one policy, from following another."""
 
-from typing import Any
-
 import attrs
 import numpy as np
 
@@ -124,16 +122,13 @@ class OffPolicyPrediction:
                 raise _not_covered(actions.scene, actions.state, actions.ids[i])
 
     def learn(self, memory: PredictionTables, episode: Episode, /) -> None:
-        target: Any = self.target
-        notes = None if hasattr(target, "table") else target.take(episode)
         weighted, sample = self.returns.weighted, tail_sample(episode, memory.begin(episode))
         for t in range(episode.length - 1, -1, -1):
             visit = episode.visits[t]
             sample = step_back(sample, visit.reward, self.gamma)
             if visit.first_of_pair or self.visits == "every":
                 memory.actions.update(self.estimator, visit.state, visit.action, sample, weighted)
-            wanted = target.table[visit.state] if hasattr(target, "table") else notes[t]  # type: ignore[index]
-            decision = _decide(wanted, memory.q, visit, memory.ratio)
+            decision = decide(self.target.at_step(episode, t), memory.q, visit, memory.ratio)
             sample = corrected(sample, self.returns.correct(sample.value, decision))
             if visit.first_of_state or self.visits == "every":
                 memory.update_state(self.estimator, visit, sample, weighted)
@@ -145,12 +140,8 @@ class OffPolicyPrediction:
         return state_values(memory, self.estimator, self.returns, env, self.target, self.gamma)
 
 
-def decide(target: TablePolicy, q: FloatArray, visit: Visit, product: FloatArray) -> Decision:
-    """How a table policy with the values `q` sees a step, whose ratio goes into `product[0]`."""
-    return _decide(target.table[visit.state], q, visit, product)
-
-
-def _decide(wanted: FloatArray, q: FloatArray, visit: Visit, product: FloatArray) -> Decision:
+def decide(wanted: FloatArray, q: FloatArray, visit: Visit, product: FloatArray) -> Decision:
+    """How a target with the `wanted` probabilities sees a step, whose ratio joins `product[0]`."""
     v = 0.0
     for action in range(len(wanted)):
         v += float(wanted[action] * q[visit.state, action])

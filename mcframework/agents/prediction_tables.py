@@ -56,22 +56,22 @@ class PredictionTables(NamedTuple):
             RatioTables.create(estimator, n_states, n_actions, weighted),
             states,
             Records(sums.Sums(), (n_states,)),
-            states.q[:, 0].copy(),
+            states.tables.q[:, 0].copy(),
             np.ones(1),
             np.zeros(1),
         )
 
     @property
     def q(self) -> FloatArray:
-        return self.actions.q
+        return self.actions.tables.q
 
     @property
     def counts(self) -> IntArray:
-        return self.actions.counts
+        return self.actions.tables.counts
 
     @property
     def estimates(self) -> Records[HasValue]:
-        return self.actions.estimates
+        return self.actions.tables.estimates
 
     def begin(self, episode: Episode) -> float:
         """Get ready for a backward pass, and give the value of the episode's tail."""
@@ -101,7 +101,7 @@ class PredictionTables(NamedTuple):
         # A mean that fed on its own early errors would shed them only as a small power of n, so
         # the tails of truncated episodes come from an average that forgets faster.
         target = sample.value if weighted else multiplied(sample)
-        counted = min(added.episodes + 1, int(self.states.counts[state, 0]))
+        counted = min(added.episodes + 1, int(self.states.tables.counts[state, 0]))
         step = min(1.0, weight / math.sqrt(max(1, counted)))
         self.tails[state] += step * (target - self.tails[state])
 
@@ -123,8 +123,8 @@ def state_values(
     gamma: float = 1.0,
 ) -> StateValues:
     """Each state's value under `policy`, with its standard error wherever that can be trusted."""
-    seen, totals = memory.states.counts[:, 0] > 0, memory.spreads.array
-    v = np.where(seen, memory.states.q[:, 0], np.nan)
+    seen, totals = memory.states.tables.counts[:, 0] > 0, memory.spreads.array
+    v = np.where(seen, memory.states.tables.q[:, 0], np.nan)
     summary = summarise(totals, returns is not None and returns.weighted)
     error, same = standard_error(without_model(summary), 0.0), summary.same
     table = policy.table if isinstance(policy, TablePolicy) else None

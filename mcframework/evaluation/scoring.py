@@ -111,7 +111,7 @@ class Scorer:
             random = random or visit.probability < 1
             sample = step_back(sample, visit.reward, self.gamma)
             if self.target is not None and self.returns is not None:
-                decision = decide(self.target, memory.q, visit, memory.ratio)
+                decision = decide(self.target.at_step(episode, t), memory.q, visit, memory.ratio)
                 sample = corrected(sample, self.returns.correct(sample.value, decision))
 
         total, ratio = memory.sums[0], float(memory.ratio[0])

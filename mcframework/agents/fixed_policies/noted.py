@@ -25,8 +25,9 @@ class NotedPolicy:
             actions.scene.look()
         self._notes.append(np.bincount(actions.ids, out).astype(np.float64))
 
-    def take(self, episode: Episode) -> list[FloatArray]:
-        """The probability of each column at each step of the episode that has just ended."""
-        notes = self._notes[-episode.length - episode.truncated :]
-        self._notes.clear()
-        return notes
+    def at_step(self, episode: Episode, t: int) -> FloatArray:
+        """The probability of each column at step `t`. Steps are asked for from last to first."""
+        row = self._notes[t - episode.length - episode.truncated]
+        if t == 0:
+            self._notes.clear()
+        return row

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcframework._support import validation
-from mcframework.protocols import ActionValues, FloatArray, Policy
+from mcframework.protocols import ActionValues, Episode, FloatArray, Policy
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -43,6 +43,11 @@ class TablePolicy:
             total += out[i]
         if total < 1 - validation.PROBABILITY_TOLERANCE:
             raise self.illegal(actions)
+
+    def at_step(self, episode: Episode, t: int) -> FloatArray:
+        """The probability of each column at step `t`."""
+        row: FloatArray = self.table[episode.visits[t].state]
+        return row
 
     def illegal(self, actions: ActionValues) -> ValueError:
         # The origin raises the error in the user's terms. Naming it only in a string keeps its
