@@ -68,9 +68,9 @@ def paths(env):
     counts, visit = {}, Search._visit
 
     def counting(search, node):
-        before = search.paths
+        before = search.paths.count
         visit(search, node)
-        counts[node.row] = search.paths - before
+        counts[node.row] = search.paths.count - before
 
     with mock.patch.object(Search, "_visit", counting):
         mc.tabulate(env)

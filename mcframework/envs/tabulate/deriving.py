@@ -1,5 +1,6 @@
 """`tabulate` itself."""
 
+import importlib
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -9,14 +10,15 @@ import numpy as np
 
 from mcframework._support.labels import Listed
 from mcframework._support.progress import progress_bar
-from mcframework._support.validation import whole_number
+from mcframework._support.validation import suggestion, whole_number
 from mcframework.envs.tabular.model import TabularMDP
-from mcframework.envs.tabulate.checking import catching_escapes, check_by_sampling, drawn_by_others
-from mcframework.envs.tabulate.generators import Escaped, Generators, set_state, state_of
-from mcframework.envs.tabulate.places import Places
+from mcframework.envs.tabulate.checking import check_by_sampling
+from mcframework.envs.tabulate.generators import Generators
+from mcframework.envs.tabulate.inexact import SAMPLE_INSTEAD, Inexact
+from mcframework.envs.tabulate.places import attribute
+from mcframework.envs.tabulate.reach import Reach
 from mcframework.envs.tabulate.search import Search
 from mcframework.envs.tabulate.state import State
-from mcframework.envs.tabulate.tape import SAMPLE_INSTEAD, Inexact
 from mcframework.envs.tabulate.tasks import Task, task_for
 
 # The stand-ins for the global generators serve one search at a time.
@@ -75,34 +77,25 @@ def tabulate(
         raise ValueError(f"tabulate was told both to ignore and to reveal {name!r}. Choose one.")
     if max_steps is not None:
         max_steps = whole_number(max_steps, "tabulate's max_steps", 1)
-    limits = (
-        whole_number(max_states, "tabulate's max_states", 1),
-        None if max_paths is None else whole_number(max_paths, "tabulate's max_paths", 1),
-    )
+    max_states = whole_number(max_states, "tabulate's max_states", 1)
+    if max_paths is not None:
+        max_paths = whole_number(max_paths, "tabulate's max_paths", 1)
     if isinstance(env, TabularMDP) and actions is None and not reveal:
         return attrs.evolve(env, max_steps=max_steps) if max_steps else env
-    with _ONE_AT_A_TIME, progress_bar(limits[1], "paths") as report:
+    if isinstance(env, str):
+        env = importlib.import_module("gymnasium").make(env)
+    with _ONE_AT_A_TIME, progress_bar(max_paths, "paths") as report:
         generators = Generators()
-        task, places = task_for(env, actions, generators), Places(generators)
+        task, reach = task_for(env, actions, generators), Reach(generators)
         try:
-            for setting in task.settings:
-                places.override(*setting)
-            places.walk(task.roots)
-            task.residents = places.residents
-            state = State(places, generators, ignore)
-            state.check_names("ignore", ignore)
-            state.check_names("reveal", reveal)
-            if reveal:
-                task.own_rows = None
-                task.revealed = lambda: [_by_contents(state.value_of(name)) for name in reveal]
-            search = Search(task, state, generators, limits, report)
-            with generators.installed(places.mentioned):
-                _search_without_escapes(search, generators.watched)
-                limit = min(filter(None, (task.max_steps, search.limit)), default=None)
-                model = _model(task, search, max_steps or limit)
-                places.rewind()
-                check_by_sampling(task, search, model.max_steps, bool(ignore))
-                return model
+            state = _take_over(task, reach, generators, ignore, reveal)
+            search = Search(task, state, generators, max_states, max_paths, report)
+            search.run()
+            limit = min(filter(None, (task.max_steps, search.limit)), default=None)
+            model = _model(task, search, max_steps or limit)
+            reach.rewind()
+            check_by_sampling(task, search, model.max_steps, bool(ignore))
+            return model
         except Inexact as reason:
             name = type(getattr(task.env, "unwrapped", task.env)).__name__
             message = f"{name} cannot be tabulated: {reason}"
@@ -113,7 +106,8 @@ def tabulate(
                 )
             raise ValueError(message) from None
         finally:
-            places.restore()
+            generators.thread = None
+            reach.restore()
 
 
 def _names(names: Iterable[str], argument: str) -> list[str]:
@@ -123,38 +117,37 @@ def _names(names: Iterable[str], argument: str) -> list[str]:
     return [str(name).removeprefix("self.") for name in listed]
 
 
+def _take_over(
+    task: Task, reach: Reach, generators: Generators, ignore: list[str], reveal: list[str]
+) -> State:
+    """Put stand-ins in place of the task's generators, and get ready to save its state."""
+    for wrapper, inner in task.shortcuts:
+        reach.override(attribute("", wrapper, "env"), inner)
+    reach.walk(task.roots)
+    for owner, name, stand_in in generators.patches(reach.mentioned):
+        reach.override(attribute("", owner, name), stand_in)
+    state = State(reach, generators, ignore)
+    for name in (*ignore, *reveal):
+        for word in set(name.split(".")) - reach.mentioned:
+            raise ValueError(
+                f"tabulate's {'ignore' if name in ignore else 'reveal'} names {name!r}, but the "
+                "task has no such attribute."
+                + (suggestion(word, reach.mentioned) or " Give an attribute's name.")
+            )
+    task.residents = reach.residents
+    if reveal:
+        task.own_rows = None
+        task.revealed = lambda: [_by_contents(state.value_of(name)) for name in reveal]
+    return state
+
+
 def _by_contents(value: Any) -> Any:
     """An object that is compared by identity would make a poor label."""
     kind: Any = type(value)
-    if kind.__eq__ is object.__eq__ and kind.__hash__ is object.__hash__:
-        return (
-            tuple(map(_by_contents, vars(value).values())) if hasattr(value, "__dict__") else value
-        )
+    by_identity = kind.__eq__ is object.__eq__ and kind.__hash__ is object.__hash__
+    if by_identity and hasattr(value, "__dict__"):
+        return tuple(map(_by_contents, vars(value).values()))
     return value
-
-
-def _search_without_escapes(search: Search, watched: list[Any]) -> None:
-    """Search. If a real generator has moved, search again to see whether the task moves it."""
-    before, failure = list(map(state_of, watched)), None
-    try:
-        search.run()
-    except (Exception, Inexact) as error:
-        failure = error
-    moved = [
-        (generator, state)
-        for generator, state in zip(watched, before, strict=False)
-        if state_of(generator) != state and not drawn_by_others(generator)
-    ]
-    if moved:
-        search.around = catching_escapes([generator for generator, _ in moved])
-        try:
-            search.run(timed=failure is not None)
-        except Escaped:
-            for generator, state in moved:
-                set_state(generator, state)
-            raise
-    elif failure is not None:
-        raise failure
 
 
 def _model(task: Task, search: Search, max_steps: int | None) -> TabularMDP:

@@ -9,15 +9,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mcframework.envs.tabulate.tape import (
-    MOST_BRANCHES,
-    NEGLIGIBLE,
-    SAMPLE_INSTEAD,
-    Inexact,
-    Tape,
-    Uniform,
-    users_line,
-)
+from mcframework.envs.tabulate.inexact import SAMPLE_INSTEAD, Inexact, users_line
+from mcframework.envs.tabulate.tape import MOST_BRANCHES, NEGLIGIBLE, Tape
+from mcframework.envs.tabulate.uniform import Uniform
+
+_SCALARS = frozenset({int, float, np.int64, np.float64})
 
 # Each gives its least and greatest values, and the ratio of the probabilities of k + 1 and of k.
 _Family: TypeAlias = tuple[float, float, Callable[[Any], Any]]
@@ -44,10 +40,8 @@ def _hypergeometric(good: int, bad: int, n: int) -> _Family:
 
 
 @functools.lru_cache(maxsize=4096)
-def _distribution(
-    family: Callable[..., _Family], *parameters: float
-) -> tuple[int, list[float]] | None:
-    """The least value, and the probabilities from there on; None if there are too many."""
+def _distribution(family: Callable[..., _Family], *parameters: float) -> tuple[int, list[float]]:
+    """The least value, and the probabilities from there on; none if there are too many."""
     low, high, ratio = family(*parameters)
     for width in (64, 1024, MOST_BRANCHES):
         ratios = ratio(np.arange(low, min(high, low + width), dtype=float))
@@ -60,31 +54,27 @@ def _distribution(
         if low + width >= high or weights[-1] < NEGLIGIBLE / 10:
             weights /= weights.sum()
             return int(low), weights[: np.flatnonzero(weights >= NEGLIGIBLE)[-1] + 1].tolist()
-    return None
+    return int(low), []
 
 
 def _count(tape: Tape, family: Callable[..., _Family], *parameters: float) -> int:
-    found = _distribution(family, *parameters)
-    if found is None:
-        tape.stop(
-            Inexact(
-                f"{users_line()} makes a draw with over {MOST_BRANCHES:,} values. Draw from "
-                f"fewer, {SAMPLE_INSTEAD}."
-            )
-        )
-    return found[0] + tape.choose(found[1])
+    least, weights = _distribution(family, *parameters)
+    if not weights:
+        problem = f"{users_line()} makes a draw with over {MOST_BRANCHES:,} values"
+        tape.stop(Inexact(f"{problem}. Draw from fewer, {SAMPLE_INSTEAD}."))
+    return least + tape.choose(weights)
 
 
 def _each(draw: Callable[..., Any], size: Any, dtype: Any, *parameters: Any) -> Any:
     """One draw, or an array of them over `size` and the broadcast parameters."""
-    if size is None and all(isinstance(p, int | float) or not np.ndim(p) for p in parameters):
-        return draw(*(p.item() if isinstance(p, np.ndarray) else p for p in parameters))
+    if size is None and _SCALARS.issuperset(map(type, parameters)):
+        return draw(*parameters)
     shape = np.broadcast_shapes(*map(np.shape, parameters)) if size is None else size
     out = np.empty(shape, dtype)
-    columns = [np.broadcast_to(p, out.shape).ravel().tolist() for p in parameters]
+    columns = [np.full(out.shape, p).ravel().tolist() for p in parameters]
     for i in range(out.size):
         out.flat[i] = draw(*(column[i] for column in columns))
-    return out
+    return out.item() if size is None and not out.ndim else out
 
 
 def _distinct(tape: Tape, n: int, k: int) -> list[int]:
@@ -95,24 +85,39 @@ def _distinct(tape: Tape, n: int, k: int) -> list[int]:
     return [left.pop(tape.below(len(left))) for _ in range(k)]
 
 
-class _NumPyDraws:
-    """What `Generator` and `RandomState` share. The parameters have NumPy's names."""
+class NumPyDraws:
+    """The discrete and uniform draws of `Generator` and `RandomState`, with NumPy's parameters."""
 
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
 
-    def _between(self, low: Any, high: Any, size: Any, dtype: Any, extra: int = 0) -> Any:
+    def _counts(self, family: Callable[..., _Family], size: Any, *parameters: Any) -> Any:
+        return _each(functools.partial(_count, self._tape, family), size, np.int64, *parameters)
+
+    def integers(
+        self,
+        low: Any,
+        high: Any = None,
+        size: Any = None,
+        dtype: Any = np.int64,
+        endpoint: bool = False,
+    ) -> Any:
         def draw(low: float, high: float) -> int:
-            return int(low) + self._tape.below(int(high) + extra - int(low))
+            return int(low) + self._tape.below(int(high) + int(endpoint) - int(low))
 
         drawn = _each(draw, size, dtype, *((0, low) if high is None else (low, high)))
         return dtype(drawn) if type(drawn) is int and callable(dtype) else drawn
 
-    def _counts(self, family: Callable[..., _Family], size: Any, *parameters: Any) -> Any:
-        return _each(functools.partial(_count, self._tape, family), size, np.int64, *parameters)
+    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
+        return self.integers(low, high, size, dtype)
 
     def random(self, size: Any = None, dtype: Any = None) -> Any:
         return Uniform(self._tape) if size is None else self.uniform(size=size)
+
+    random_sample = random
+
+    def rand(self, *shape: int) -> Any:
+        return self.random(shape or None)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         return _each(lambda a, b: Uniform(self._tape) * (b - a) + a, size, object, low, high)
@@ -172,32 +177,6 @@ class _NumPyDraws:
         else:
             for i, item in enumerate([x[j] for j in _distinct(self._tape, len(x), len(x))]):
                 x[i] = item
-
-
-class GeneratorDraws(_NumPyDraws):
-    """The discrete and uniform draws of `numpy.random.Generator`."""
-
-    def integers(
-        self,
-        low: Any,
-        high: Any = None,
-        size: Any = None,
-        dtype: Any = np.int64,
-        endpoint: bool = False,
-    ) -> Any:
-        return self._between(low, high, size, dtype, int(endpoint))
-
-
-class RandomStateDraws(_NumPyDraws):
-    """Those of `numpy.random.RandomState`, and so of `np.random` itself."""
-
-    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-        return self._between(low, high, size, dtype)
-
-    def rand(self, *shape: int) -> Any:
-        return self.random(shape or None)
-
-    random_sample = _NumPyDraws.random
 
 
 class RandomDraws:

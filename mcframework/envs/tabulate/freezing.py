@@ -1,23 +1,26 @@
 """Any value as nested tuples, which can be hashed and compared, and from which it is made anew."""
 
 import enum
+import functools
 import math
 import types
 from collections.abc import Callable, Collection
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from mcframework._support.objects import attributes_of
-from mcframework.envs.tabulate.generators import KINDS, Escaped, Generators, StandIn
-from mcframework.envs.tabulate.places import ATOMS, MISSING, is_plain
+from mcframework._support.objects import attributes_of, written_in_python
+from mcframework.envs.tabulate.generators import KINDS, Generators, StandIn
+from mcframework.envs.tabulate.inexact import Escaped, Inexact, unsaved
 from mcframework.envs.tabulate.sealed import Sealed
-from mcframework.envs.tabulate.tape import Inexact, Uniform
+from mcframework.envs.tabulate.uniform import Uniform
 
-AS_THEY_ARE = frozenset({int, str, type(None)})
-"""The types whose values are their own frozen form."""
-
+_AS_THEY_ARE = frozenset({int, str, type(None)})
+_ATOMS = frozenset({bool, float, complex, bytes, range})
+_NUMPY_ATOMS = (np.number, np.bool_, np.str_)
 _SHARED = (type, types.ModuleType, types.CodeType, enum.Enum, np.dtype, np.ufunc)
+_is_plain: Callable[[type], bool] = functools.lru_cache(maxsize=256)(written_in_python)
 
 
 class Freezer:
@@ -33,95 +36,96 @@ class Freezer:
     def __init__(
         self, residents: dict[int, Any], generators: Generators, ignored: Collection[str]
     ) -> None:
-        self._residents, self._generators, self._ignored = residents, generators, ignored
-        self._held: dict[tuple[type, str], Any] = {}
-        self._find = residents.__getitem__
-        self.place = ""
-        residents[id(MISSING)] = MISSING
+        self._kept, self._generators, self._ignored = dict(residents), generators, ignored
+        self._held: dict[object, Any] = {}
+        self._find, self.place = self._kept.__getitem__, ""
 
     def freeze(self, value: Any, seen: dict[int, Any]) -> Any:
         """The frozen form of `value`."""
         kind = type(value)
-        if kind in AS_THEY_ARE:
+        if kind in _AS_THEY_ARE:
             return value
-        if kind in ATOMS or issubclass(kind, np.number | np.bool_ | np.str_):
-            return _atom, kind, value if value == value else math.nan
-        if kind is tuple and AS_THEY_ARE.issuperset(map(type, value)):
+        if kind is tuple and _AS_THEY_ARE.issuperset(map(type, value)):
             return _atom, kind, value
-        if kind is Sealed:
-            value.seal.open()
+        if kind in _ATOMS or issubclass(kind, _NUMPY_ATOMS):
+            return _atom, kind, value if value == value else math.nan
         if kind is StandIn:
-            return _atom, kind, self._generators.shared(value, self.place)
+            return self._generators.lasting(value, self.place)
         if issubclass(kind, tuple) and not kind.__dictoffset__:
             return _tuple, kind, *[self.freeze(item, seen) for item in value]
-        if id(value) in self._residents or issubclass(kind, _SHARED):
-            return self.by_identity(value)
+        if id(value) in self._kept or issubclass(kind, _SHARED):
+            return self._by_identity(value)
         if id(value) in seen:
             return _again, seen[id(value)][0]
         seen[id(value)] = len(seen), value
-        return self._contents(value, kind, seen)
+        return self._by_contents(value, kind, seen)
 
-    def by_identity(self, value: Any) -> Any:
-        """A frozen form that thaws to `value` itself."""
-        self._residents[id(value)] = value
-        return _resident, self._find, id(value)
+    def try_to_freeze(self, value: object) -> Any:
+        """The frozen form of `[value]`, or None if there is none."""
+        try:
+            return self.freeze([value], {})
+        except Inexact:
+            self._generators.tape.stopped = None
+            return None
 
-    def _contents(self, value: Any, kind: type, seen: dict[int, Any]) -> Any:
+    def hold(self, key: object, value: object) -> Any:
+        """The frozen form of an ignored value: that of the first which came with this `key`."""
+        if key not in self._held:
+            self._held[key] = _held, self.try_to_freeze(value) or self._by_identity([value])
+        return self._held[key]
+
+    def _by_identity(self, value: Any) -> Any:
+        self._kept[id(value)] = value
+        return _kept, self._find, id(value)
+
+    def _by_contents(self, value: Any, kind: type, seen: dict[int, Any]) -> Any:
         number = len(seen) - 1
         if kind is list:
-            return _list, number, *[self.freeze(item, seen) for item in value]
+            return _filled, number, kind, list.extend, *[self.freeze(x, seen) for x in value]
         if kind is dict:
-            return _dict, number, *[self.freeze(x, seen) for item in value.items() for x in item]
+            flat = [self.freeze(each, seen) for item in value.items() for each in item]
+            return _filled, number, kind, _set_items, *flat
         if kind is set or kind is frozenset:
-            return _set, number, kind, frozenset([self.freeze(item, seen) for item in value])
+            return _set, number, kind, *[self.freeze(x, seen) for x in sorted(value, key=hash)]
         if kind is np.ndarray and not value.dtype.hasobject:
             base = value.base
-            if type(base) is not np.ndarray or not base.flags.c_contiguous:
-                return _array, number, value.shape, value.dtype, value.tobytes()
-            layout = value.shape, value.dtype, value.ctypes.data - base.ctypes.data, value.strides
-            return _view, number, self.freeze(base, seen), *layout
+            if type(base) is np.ndarray and (base.flags.owndata or base.flags.c_contiguous):
+                at = value.shape, value.dtype, value.ctypes.data - base.ctypes.data, value.strides
+                return _view, number, self.freeze(base, seen), *at
+            own = value if base is None else value.copy()
+            return _array, number, own.ravel("K").tobytes(), own.shape, own.dtype, own.strides
         if issubclass(kind, tuple(KINDS)):
             raise Escaped(f"`{self.place}`")
-        parts: Any
-        if kind is types.CellType:
-            parts = kind, (), (None, {"cell_contents": value.cell_contents})
-        elif kind is types.FunctionType:
-            self.by_identity(value.__globals__)
-            made = value.__code__, value.__globals__, None, value.__defaults__, value.__closure__
-            parts = kind, made, (None, {"__kwdefaults__": value.__kwdefaults__})
-        elif is_plain(kind) and kind is not Uniform:
-            attributes = [
-                each
-                for name, item in attributes_of(value).items()
-                for each in (name, self._attribute(kind, name, item, seen))
-            ]
-            return _object, number, kind, *attributes
-        else:
-            try:
-                parts = value.__reduce_ex__(4)
-            except TypeError:
-                raise unsaved(self.place, f"holds a {kind.__name__}") from None
-            if isinstance(parts, str):
-                return self.by_identity(value)
+        # A plain object's own way of being pickled may leave some of its state out.
+        if _is_plain(kind) and kind is not Uniform and kind is not Sealed:
+            named: list[Any] = []
+            for name, item in attributes_of(value).items():
+                ignored = name in self._ignored
+                named += name, self.hold((kind, name), item) if ignored else self.freeze(item, seen)
+            return _filled, number, kind, _set_attributes, *named
+        parts = self._reduce(value, kind)
+        if isinstance(parts, str):
+            return self._by_identity(value)
         make, arguments, state, items, pairs = (*parts, None, None, None)[:5]
-        self.by_identity(make)
+        if state is None and not hasattr(value, "__setstate__"):
+            # A `Counter`, for one, leaves out the attributes of its subclasses.
+            state = dict(getattr(value, "__dict__", {}))
+        self._by_identity(make)
         parts = make, arguments, state, tuple(items or ()), tuple(pairs or ())
         return _reduced, number, *[self.freeze(part, seen) for part in parts]
 
-    def _attribute(self, kind: type, name: str, value: Any, seen: dict[int, Any]) -> Any:
-        if name not in self._ignored:
-            return self.freeze(value, seen)
-        if (kind, name) not in self._held:
-            self._held[kind, name] = _apart, self.freeze(value, {})
-        return self._held[kind, name]
-
-
-def unsaved(name: str, problem: str) -> Inexact:
-    """The error for state that cannot be put back."""
-    return Inexact(
-        f"`{name}` {problem}, whose state cannot be saved and put back. Use numbers, lists or "
-        f"arrays instead, or pass ignore=[{name!r}] if it does not affect the task."
-    )
+    def _reduce(self, value: Any, kind: type) -> Any:
+        """What `__reduce_ex__` gives, also for the functions that a task makes."""
+        if kind is types.CellType:
+            return kind, (), (None, {"cell_contents": value.cell_contents})
+        if kind is types.FunctionType:
+            self._by_identity(value.__globals__)
+            made = value.__code__, value.__globals__, None, value.__defaults__, value.__closure__
+            return kind, made, (dict(vars(value)), {"__kwdefaults__": value.__kwdefaults__})
+        try:
+            return value.__reduce_ex__(4)
+        except TypeError:
+            raise unsaved(self.place, f"holds a {kind.__name__}") from None
 
 
 def thaw(frozen: Any, made: dict[int, Any]) -> Any:
@@ -133,7 +137,7 @@ def _atom(made: dict[int, Any], kind: type, value: Any) -> Any:
     return value
 
 
-def _resident(made: dict[int, Any], find: Callable[[int], Any], identity: int) -> Any:
+def _kept(made: dict[int, Any], find: Callable[[int], Any], identity: int) -> Any:
     return find(identity)
 
 
@@ -141,44 +145,42 @@ def _again(made: dict[int, Any], number: int) -> Any:
     return made[number]
 
 
-def _apart(made: dict[int, Any], frozen: Any) -> Any:
-    return thaw(frozen, {})
+def _held(made: dict[int, Any], frozen: Any) -> Any:
+    return thaw(frozen, {})[0]
 
 
 def _tuple(made: dict[int, Any], kind: type[tuple[Any, ...]], *items: Any) -> Any:
     return tuple.__new__(kind, [thaw(item, made) for item in items])
 
 
-def _list(made: dict[int, Any], number: int, *items: Any) -> Any:
-    value = made[number] = []
-    value.extend([thaw(item, made) for item in items])
-    return value
-
-
-def _dict(made: dict[int, Any], number: int, *items: Any) -> Any:
-    value = made[number] = {}
-    flat = [thaw(item, made) for item in items]
-    value.update(zip(flat[::2], flat[1::2], strict=True))
-    return value
-
-
-def _set(made: dict[int, Any], number: int, kind: type, items: frozenset[Any]) -> Any:
+def _set(made: dict[int, Any], number: int, kind: type, *items: Any) -> Any:
     return made.setdefault(number, kind([thaw(item, made) for item in items]))
 
 
-def _array(made: dict[int, Any], number: int, shape: Any, dtype: Any, raw: bytes) -> Any:
-    return made.setdefault(number, np.ndarray(shape, dtype, raw).copy())
+def _filled(made: dict[int, Any], number: int, kind: Any, fill: Any, *items: Any) -> Any:
+    """It is made before its contents, which may refer to it."""
+    value = made[number] = object.__new__(kind) if fill is _set_attributes else kind()
+    fill(value, [thaw(item, made) for item in items])
+    return value
+
+
+def _set_items(value: dict[Any, Any], items: list[Any]) -> None:
+    value.update(zip(items[::2], items[1::2], strict=True))
+
+
+def _set_attributes(value: object, items: list[Any]) -> None:
+    for name, item in zip(items[::2], items[1::2], strict=True):
+        object.__setattr__(value, name, item)
+
+
+def _array(
+    made: dict[int, Any], number: int, raw: bytes, shape: Any, dtype: Any, strides: Any
+) -> Any:
+    return made.setdefault(number, np.ndarray(shape, dtype, raw, 0, strides).copy("K"))
 
 
 def _view(made: dict[int, Any], number: int, base: Any, shape: Any, dtype: Any, *at: Any) -> Any:
-    return made.setdefault(number, np.ndarray(shape, dtype, thaw(base, made), *at))
-
-
-def _object(made: dict[int, Any], number: int, kind: type[object], *items: Any) -> Any:
-    value = made[number] = object.__new__(kind)
-    for name, item in zip(items[::2], items[1::2], strict=True):
-        object.__setattr__(value, name, thaw(item, made))
-    return value
+    return made.setdefault(number, np.ndarray(shape, dtype, thaw(base, made).ravel("K"), *at))
 
 
 def _reduced(made: dict[int, Any], number: int, make: Any, arguments: Any, *rest: Any) -> Any:
@@ -188,9 +190,8 @@ def _reduced(made: dict[int, Any], number: int, make: Any, arguments: Any, *rest
     if state is not None and hasattr(value, "__setstate__"):
         value.__setstate__(state)
     elif state is not None:
-        for part in state if isinstance(state, tuple) else (state,):
-            for name, item in (part or {}).items():
-                object.__setattr__(value, name, item)
+        for attributes in state if isinstance(state, tuple) else (state,):
+            _set_attributes(value, list(chain(*(attributes or {}).items())))
     for item in items:
         value.append(item)
     for key, item in pairs:

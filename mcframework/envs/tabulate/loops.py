@@ -14,55 +14,52 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from mcframework._support.bytecode import instructions
+from mcframework.envs.tabulate.inexact import in_task
 from mcframework.envs.tabulate.state import State
-from mcframework.envs.tabulate.tape import NEGLIGIBLE, Tape, is_library
+from mcframework.envs.tabulate.tape import NEGLIGIBLE, Draw, Tape
 
 Result = TypeVar("Result")
 
 _MOST_ROUNDS = 100_000
 
 
-class Round(BaseException):
+class _Round(BaseException):
     """A loop has begun another round, which ends this path."""
+
+
+def traced(call: Callable[[], Result], tracer: Callable[[FrameType, str, Any], Any]) -> Result:
+    """What `call` gives, with `tracer` told of each function that it enters."""
+    before = sys.gettrace()
+    sys.settrace(tracer)
+    try:
+        return call()
+    finally:
+        sys.settrace(before)
 
 
 class Rounds:
     """The beginnings of rounds within one call. Number 0 is the beginning of the call itself.
 
     Attributes:
-        prefixes: The draws of the first path that led to each.
+        beginnings: The draws of the first path that led to each.
     """
 
     def __init__(self, tape: Tape, state: State) -> None:
         self._tape, self._state = tape, state
-        self.prefixes: list[list[Any]] = [[]]
+        self.beginnings: list[list[Draw]] = [[]]
         self._numbers: dict[Hashable, int] = {}
 
-    def traced(self, call: Callable[[], Result]) -> Result | int:
+    def until_a_round(self, call: Callable[[], Result]) -> Result | int:
         """What `call` gives, or the number of the first round that begins after a new draw."""
-        tracer, self._entries, self._top = sys.gettrace(), 0, sys._getframe()
-        sys.settrace(self._on_call)
+        self._entries, self._top = 0, sys._getframe()
         try:
-            return call()
-        except Round as stop:
-            self._state.after_call()
+            return traced(call, self._on_call)
+        except _Round as stop:
             return int(stop.args[0])
-        finally:
-            sys.settrace(tracer)
-
-    def visits(self, flows: list[tuple[int, int, float]]) -> list[float]:
-        """How often each is met on average, from the probability that one leads to another."""
-        sources, targets, probabilities = map(np.array, zip(*flows, strict=True))
-        arriving, total = np.eye(1, len(self.prefixes))[0], np.zeros(len(self.prefixes))
-        for _ in range(_MOST_ROUNDS):
-            total += arriving
-            arriving = np.bincount(targets, arriving[sources] * probabilities, len(total))
-            if arriving.sum() < NEGLIGIBLE:
-                break
-        return list(map(float, total))
 
     def _on_call(self, frame: FrameType, *_: object) -> Any:
-        if not (loops := _while_loops(frame.f_code)):
+        if not in_task(frame) or not (loops := _while_loops(frame.f_code)):
             return None
         # What cannot be seen, such as the iterator of an enclosing `for`, follows from the draws
         # made before the loop was entered. So only rounds since the same entry are compared.
@@ -76,7 +73,7 @@ class Rounds:
             if event == "line" and here in loops:
                 if here not in entries:
                     entries[here] = self._entry()
-                if tape.position > tape.fixed:
+                if tape.position > tape.shared:
                     self._begin_round(frame, entries[here])
             return on_line
 
@@ -89,25 +86,41 @@ class Rounds:
     def _begin_round(self, frame: FrameType, entry: tuple[int, ...]) -> None:
         variables, caller = [], frame
         while caller is not self._top and caller.f_back:
-            if not is_library(caller.f_code.co_filename):
+            if in_task(caller):
                 variables.append(dict(caller.f_locals))
             caller = caller.f_back
-        if (frozen := self._state.save_with(variables)) is not None:
-            number = self._numbers.setdefault((entry, frame.f_lasti, frozen), len(self.prefixes))
-            if number == len(self.prefixes):
-                self.prefixes.append(self._tape.copy())
-            self._tape.stop(Round(number))
+        if frozen := self._state.save_with(variables):
+            number = self._numbers.setdefault((entry, frame.f_lasti, frozen), len(self.beginnings))
+            if number == len(self.beginnings):
+                self.beginnings.append(list(self._tape.draws))
+            self._tape.stop(_Round(number))
+
+
+def over_all_rounds(found: list[dict[Result | int, float]]) -> dict[Result, float]:
+    """The probability of each result, from what can follow each beginning: a result or another."""
+    flows = [(a, b, p) for a, here in enumerate(found) for b, p in here.items() if type(b) is int]
+    sources, targets, probabilities = map(np.array, zip(*flows, strict=True))
+    arriving, visits = np.eye(1, len(found))[0], np.zeros(len(found))
+    for _ in range(_MOST_ROUNDS):
+        visits += arriving
+        arriving = np.bincount(targets, arriving[sources] * probabilities, len(found))
+        if arriving.sum() < NEGLIGIBLE:
+            break
+    results: dict[Result, float] = {}
+    for here, times in zip(found, visits.tolist(), strict=True):
+        for result, probability in here.items():
+            if not isinstance(result, int):
+                results[result] = results.get(result, 0.0) + times * probability
+    return results
 
 
 @functools.lru_cache(maxsize=4096)
 def _while_loops(code: CodeType) -> dict[int, range]:
-    """The offsets of each `while` loop in the task's `code`, by that at which its rounds begin.
+    """The offsets of each `while` loop in `code`, by that at which its rounds begin.
 
     Outside any `for` loop nothing is unseen, so such a loop counts as the whole function.
     """
-    if is_library(code.co_filename) or code.co_flags & inspect.CO_GENERATOR:
-        return {}
-    listed = [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]
+    listed = [] if code.co_flags & inspect.CO_GENERATOR else instructions(code)
     fors = [range(i.offset, i.argval) for i in listed if i.opname == "FOR_ITER"]
     return {
         jump.argval: range(jump.argval, jump.offset + 1)

@@ -5,16 +5,24 @@ none has been asked for, the attribute cannot matter, and it has not multiplied 
 counter that is only compared with numbers is a clock, and is held at one time for the search.
 """
 
+import collections
+import functools
 import math
 import operator
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
-from mcframework.envs.tabulate.tape import Tape, Uniform, is_library
+from mcframework.envs.tabulate.inexact import in_task
+from mcframework.envs.tabulate.tape import Tape
+from mcframework.envs.tabulate.uniform import Uniform
+
+_LOGS = {list, set, collections.deque}
+_TALLIES = {dict, collections.Counter, collections.defaultdict}
+_SUMMARIES = (np.mean, np.median, np.std, np.sum, np.min, np.max)
 
 
 class Restart(BaseException):
@@ -25,43 +33,42 @@ class Seal:
     """What is known about how one attribute is used.
 
     Attributes:
-        use: Whether it has not been read at all, only as a clock, or in some other way.
+        is_open: Whether it has been read, and so is an ordinary piece of the state.
         tally: Whether it is a dictionary or an array of numbers, once it has held a container.
-        start: A clock's value after `reset`.
-        tick: What each step adds to a clock.
+        keeps_time: Whether it has always been `start` after a reset, and gained `tick` at a step.
         comparisons: Each relation, and number of the clock's own units, that it was tested by.
     """
 
     def __init__(self, tape: Tape) -> None:
-        self.tape = tape
-        self.use: Literal["unread", "clock", "read"] = "unread"
+        self._tape, self.is_open, self.keeps_time = tape, False, True
+        self.tally: bool | None = None
         self.start: int | None = None
         self.tick: int | None = None
-        self.tally: bool | None = None
         self.comparisons: set[tuple[Callable[[Any, Any], bool], float]] = set()
         self.unread = Sealed(self, None, 0)
 
     def open(self) -> NoReturn:
-        """Give up: the attribute is an ordinary piece of the state."""
-        self.use = "read"
-        self.tape.stop(Restart())
+        """Give up, and start again."""
+        self.is_open = True
+        self._tape.stop(Restart())
 
     def at(self, elapsed: int | None) -> "Sealed":
         """The stand-in for the attribute after that many steps; None is before a reset."""
-        if elapsed is None or self.start is None:
+        if elapsed is None or self.start is None or not self.keeps_time:
             return self.unread
         return Sealed(self, self.start + elapsed * (self.tick or 0), 0)
 
-    def check_clock(self, value: Any, reset: bool) -> None:
-        """A clock starts at one number, and every step adds the same to it."""
+    def check_time(self, value: Any, reset: bool) -> None:
+        """Take note of the value that a reset or a step has left."""
+        moved_on = type(value) is Sealed and value.seal is self and value.base is not None
         if reset and type(value) is int and self.start in (None, value):
             self.start = value
-        elif reset or type(value) is not Sealed or value.seal is not self or value.base is None:
-            self.open()
-        elif self.tick in (None, value.added):
+        elif not reset and moved_on and self.tick in (None, value.added):
             self.tick = value.added
-        else:
+        elif self.comparisons:
             self.open()
+        else:
+            self.keeps_time = False
 
     def alarm(self) -> float:
         """The number of steps after which a comparison of the clock first comes out otherwise."""
@@ -80,7 +87,7 @@ class Seal:
 
 
 class Sealed:
-    """A number or a list that can be added to. Any other use of it opens its seal."""
+    """A number or a container that can be added to. Any other use of it opens its seal."""
 
     __slots__ = ("added", "base", "seal")
 
@@ -98,7 +105,21 @@ class Sealed:
     def _derived(self, *_: object) -> "Sealed":
         return self.seal.unread
 
-    def append(self, item: object) -> None:
+    def _fallible(self, *_: object) -> "Sealed":
+        # Code that catches errors could learn from one that an entry is missing, or a divisor 0.
+        frame: FrameType | None = sys._getframe(1)
+        while frame and frame.f_globals.get("__name__") != f"{__package__}.tasks":
+            if frame.f_code.co_exceptiontable and in_task(frame):
+                self.seal.open()
+            frame = frame.f_back
+        return self.seal.unread
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> "Sealed":
+        if function not in _SUMMARIES or len(arguments) > 1 or keywords:
+            self.seal.open()
+        return self._fallible()
+
+    def append(self, *_: object) -> None:
         """Nothing can read the item back."""
 
     def get(self, key: object, default: object = None) -> "Sealed":
@@ -107,51 +128,41 @@ class Sealed:
         return self.seal.unread
 
     def __getitem__(self, key: object) -> "Sealed":
-        # Code that catches errors could learn from this one that the entry is missing.
-        frame: FrameType | None = sys._getframe(1)
-        while frame and not is_library(frame.f_code.co_filename):
-            if frame.f_code.co_exceptiontable:
-                self.seal.open()
-            frame = frame.f_back
-        return self.get(key, 0)
+        return self.get(key, 0)._fallible()
 
     def __setitem__(self, key: object, value: object) -> None:
         if not self.seal.tally or type(value) not in NUMBERS:
             self.seal.open()
 
-    def clear(self) -> None:
-        """Nothing can tell."""
-
-    def _compare(self, other: Any, relation: Callable[[Any, Any], bool]) -> bool:
-        seal = self.seal
-        if seal.use == "unread" and seal.tally is None:
-            seal.use = "clock"
-            seal.tape.stop(Restart())
+    def _compare(self, relation: Callable[[Any, Any], bool], other: Any) -> bool:
         if self.base is None or type(other) not in (int, float, np.int64):
-            seal.open()
-        seal.comparisons.add((relation, other - self.added))
+            self.seal.open()
+        self.seal.comparisons.add((relation, other - self.added))
         return bool(relation(self.base + self.added, other))
 
     def _read(self, *_: object, **__: object) -> NoReturn:
         self.seal.open()
 
-    __radd__, add, fill = __add__, append, append
-    __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __neg__ = _derived
+    __radd__, add, fill, clear = __add__, append, append, append
+    __rsub__ = __mul__ = __rmul__ = __neg__ = __abs__ = __round__ = _derived
+    __truediv__ = __rtruediv__ = _fallible
     __class__ = property(_read)
 
+
+for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
+    setattr(Sealed, f"__{_name}__", functools.partialmethod(Sealed._compare, vars(operator)[_name]))
+_OPERATORS = "floordiv mod divmod pow matmul and or xor lshift rshift"
+_READS = """getattr hash bool int float complex index trunc floor ceil pos invert repr str format
+    len iter reversed contains delitem array reduce_ex"""
+for _name in (*_READS.split(), *_OPERATORS.split(), *(f"r{name}" for name in _OPERATORS.split())):
+    setattr(Sealed, f"__{_name}__", Sealed._read)
 
 NUMBERS = frozenset({int, float, np.int64, np.int32, np.float64, np.float32, Uniform, Sealed})
 """The types of number that are sealed."""
 
 
-def _comparison(relation: Callable[[Any, Any], bool]) -> Callable[[Sealed, object], bool]:
-    return lambda sealed, other: sealed._compare(other, relation)
-
-
-for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
-    setattr(Sealed, f"__{_name}__", _comparison(getattr(operator, _name)))
-_OPERATORS = "floordiv mod divmod pow matmul and or xor lshift rshift"
-_READS = """getattr hash bool int float complex index round trunc floor ceil abs pos invert repr
-    str format len iter reversed contains delitem array reduce_ex"""
-for _name in (*_READS.split(), *_OPERATORS.split(), *(f"r{name}" for name in _OPERATORS.split())):
-    setattr(Sealed, f"__{_name}__", Sealed._read)
+def is_log(value: Any) -> bool:
+    """Whether a `Sealed` can stand for this container."""
+    if (kind := type(value)) is np.ndarray:
+        return value.dtype.kind in "iuf" and value.base is None and value.flags.c_contiguous
+    return kind in _LOGS or (kind in _TALLIES and NUMBERS.issuperset(map(type, value.values())))

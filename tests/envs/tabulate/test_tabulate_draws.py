@@ -21,6 +21,7 @@ import mcframework as mc
 
 RNG, LEGACY, PLAIN = np.random.default_rng(1), np.random.RandomState(1), random.Random(1)
 BOUND, PARTIAL = RNG.integers, functools.partial(random.randint, 0, 2)
+LISTED = [RNG.integers]
 SPACE, GRID = gymnasium.spaces.Discrete(3), gymnasium.spaces.MultiDiscrete([3, 2])
 BOX = gymnasium.spaces.Box(0, 2, (2,), np.int8)
 THIRDS, SKEWED = dict.fromkeys(range(3), 1 / 3), {0: 0.2, 1: 0.3, 2: 0.5}
@@ -140,6 +141,8 @@ DRAWS = [
     (lambda: RNG.poisson(0) + RNG.binomial(0, 0.5) + RNG.binomial(3, 1), {3: 1}),
     (lambda: stats.poisson.rvs(2), POISSON),
     (lambda: stats.bernoulli.rvs(0.3, random_state=RNG), COIN),
+    (lambda: stats.binom(2, 0.3).rvs(), BINOMIAL),
+    (lambda: LISTED[0](3), THIRDS),
     (lambda: RNG.geometric(0.5), GEOMETRIC),
     (lambda: RNG.negative_binomial(1, 0.5) + 1, GEOMETRIC),
     (until_heads, GEOMETRIC),
@@ -163,6 +166,7 @@ DRAWS = [
     (lambda: 1 - RNG.random() < 0.3, COIN),
     (lambda: random.uniform(-5, 5) / 2 > 1, COIN),
     (lambda: abs(RNG.uniform(-1, 1)) < 0.3, COIN),
+    (lambda: (u := RNG.random()) <= u, {1: 1}),
     (lambda: 0.5 < np.random.random() <= 0.8, COIN),
     (lambda: (RNG.random(2) < 0.3).sum(), BINOMIAL),
     (lambda: int(RNG.random() * 3), THIRDS),

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import random
+import types
 
 import numpy as np
 import pandas as pd
@@ -493,3 +494,78 @@ def test_a_container_that_grows_in_place_is_named():
 
     with pytest.raises(ValueError, match="`recent` grows"):
         mc.tabulate(Averaging(), max_states=500)
+
+
+class Tagged(collections.Counter):
+    on = False
+
+
+def in_view(order):
+    def begin(self):
+        self.lamps = np.zeros((2, 3, 4), bool).transpose(order).copy("K")
+        self.last = self.lamps[-1, -1]
+
+    return begin, lambda self: self.last.fill(True), lambda self: self.lamps[-1, -1, 0]
+
+
+def in_new(make):
+    return (
+        lambda self: setattr(self, "lamps", make()),
+        lambda self: setattr(self.lamps, "on", True),
+        lambda self: getattr(self.lamps, "on", False),
+    )
+
+
+def by_dividing(self):
+    try:
+        1 / self.lamps
+    except ZeroDivisionError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    ("begin", "switch", "is_on"),
+    [
+        in_view((2, 1, 0)),
+        in_view((1, 0, 2)),
+        in_new(Tagged),
+        in_new(lambda: lambda: None),
+        (
+            lambda self: setattr(self.module, "lamps", False),
+            lambda self: setattr(self.module, "lamps", True),
+            lambda self: self.module.lamps,
+        ),
+        (
+            lambda self: setattr(self, "lamps", 0),
+            lambda self: setattr(self, "lamps", 1),
+            by_dividing,
+        ),
+        (
+            lambda self: setattr(self, "lamps", [0]),
+            lambda self: self.lamps.append(1),
+            lambda self: np.max(self.lamps) > 0,
+        ),
+    ],
+)
+def test_hidden_state_that_sampling_would_miss_is_named(begin, switch, is_on):
+    def extra(self):
+        was_on = is_on(self)
+        if random.random() < 1e-6:
+            switch(self)
+        return 10**6 * was_on
+
+    task = type("Rare", (Corridor,), {"begin": begin, "extra": extra})()
+    task.module = types.ModuleType("settings")
+    task.module.lamps = False
+    with pytest.raises(ValueError, match="depends on `lamps`"):
+        mc.tabulate(task)
+
+
+def test_totals_that_are_only_reported_do_not_matter():
+    class Reporting(Bookkeeping):
+        def step(self, action):
+            step = super().step(action)
+            return *step, {"total": round(self.total, 2), "mean": np.mean(self.path)}
+
+    assert_is_the_corridor(mc.tabulate(Reporting()))

@@ -2,6 +2,8 @@ import bisect
 import collections
 import dataclasses
 import random
+import subprocess
+import sys
 
 import gymnasium
 import numpy as np
@@ -31,6 +33,11 @@ def test_a_stepped_task_equals_its_published_table(name, options):
             for probability, after, reward, ended in published:
                 expected[None if ended else after, reward] += probability
             assert outcomes(model, state, action) == pytest.approx(expected, abs=1e-12)
+
+
+def test_an_id_is_tabulated_before_gymnasium_has_been_imported():
+    code = "import mcframework as mc; assert mc.tabulate('FrozenLake-v1').n_states == 16"
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
 
 
 def test_masks_are_kept():

@@ -15,6 +15,7 @@ AT_FIRST_SIGHT = {
     sims.Gambler: "get_actions",
     sims.Game: None,
     sims.InventoryEnv: None,
+    sims.Junction: None,
     sims.Machine: None,
     sims.MiniPacman: None,
     sims.Nim: range(12),
@@ -58,21 +59,17 @@ def test_a_simulator_is_tabulated_as_it_stands(make):
 
 
 @pytest.mark.parametrize(
-    ("make", "actions", "remedy", "name"),
-    [
-        (sims.QueueEnv, None, "reveal", "t"),
-        (sims.HighLow, sims.HighLow.ACTIONS, "reveal", "deck"),
-        (sims.Junction, None, "ignore", "recent"),
-    ],
+    ("make", "actions", "name"),
+    [(sims.QueueEnv, None, "t"), (sims.HighLow, sims.HighLow.ACTIONS, "deck")],
 )
-def test_a_simulator_is_tabulated_by_following_the_advice(make, actions, remedy, name):
+def test_a_simulator_is_tabulated_by_following_the_advice(make, actions, name):
     env = make()
-    with pytest.raises(ValueError, match=rf"{remedy}=\['{name}'\]"):
+    with pytest.raises(ValueError, match=rf"reveal=\['{name}'\]"):
         mc.tabulate(env, actions=actions, max_states=2000)
-    model = mc.tabulate(env, actions=actions, **{remedy: [name]})
+    model = mc.tabulate(env, actions=actions, reveal=[name])
     if make is sims.QueueEnv:
         env.seed(0)
-    assert_real_episodes_earn_the_optimum(env, model, name if remedy == "reveal" else None)
+    assert_real_episodes_earn_the_optimum(env, model, name)
 
 
 def test_normal_draws_are_refused_and_the_task_can_be_sampled_as_advised():
