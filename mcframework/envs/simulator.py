@@ -129,21 +129,21 @@ class Simulator(Generic[State, Action]):
 
     def step(self, state: State, action: int, rng: "np.random.Generator", /) -> Step[State]:
         result = self._step(state, self.action_labels.labels[action], rng)
-        if type(result) is Step:
-            return result
-        if not isinstance(result, tuple) or len(result) not in (3, 4):
+        size = len(result) if isinstance(result, tuple) else 0
+        if size not in (3, 4):
             raise TypeError(
                 f"The simulator's step returned {result!r:.200} in state {state!r}. "
                 "Return (state, reward, terminated)."
             )
-        return Step(*result)
+        # This is `Step(*result)` in half the time, which shows beside a quick simulator.
+        return tuple.__new__(Step, result + (False,) if size == 3 else result)  # noqa: RUF005
 
     def observe(self, state: State, /) -> int:
         seen = state if self._observe is None else self._observe(state)
         row = self.state_labels.get(seen)
         if row is None or row in self._unmet:
             row = self._discover(seen)
-        if not isinstance(self._actions, tuple):
+        if type(self._actions) is not tuple and row not in self._legal:
             # The tables get their new columns along with the row.
             self._columns(state, row)
         return row
@@ -172,18 +172,16 @@ class Simulator(Generic[State, Action]):
         self._unmet.discard(row)
         return row
 
-    def _columns(self, state: State, row: int) -> tuple[int, ...]:
-        ids = self._legal.get(row)
-        if ids is None:
-            ids = tuple(map(self.action_labels.add, self.actions_in(state)))
-            # With `observe`, they may depend on what the row hides.
-            if self._observe is None:
-                self._legal[row] = self._shared.setdefault(ids, ids)
+    def _columns(self, state: State, row: int | None) -> tuple[int, ...]:
+        ids = tuple(map(self.action_labels.add, self.actions_in(state)))
+        # With `observe`, they may depend on what the row hides.
+        if self._observe is None:
+            self._legal[row] = self._shared.setdefault(ids, ids)
         return ids
 
     def _legal_actions(self, state: State) -> tuple[int, ...]:
         if self._observe is not None:
-            return self._columns(state, -1)
+            return self._columns(state, None)
         return self._legal.get(self.state_labels.get(state)) or self._legal[self.observe(state)]
 
     def _number(self, states: Labels[Any] | None, actions: Labels[Any] | None) -> None:

@@ -218,7 +218,8 @@ class Reach:
             importlib.import_module("scipy.stats")
         if used.imported:
             self._follow("", map(sys.modules.get, [*used.imported, space.get("__package__", "")]))
-        self._visit_globals(space, space.keys() & used.globals | used.rebound)
+        assigned = used.rebound.difference(code.co_freevars, code.co_cellvars)
+        self._visit_globals(space, space.keys() & used.globals | assigned)
 
     def _visit_globals(self, space: dict[str, Any], names: set[str]) -> None:
         for name in sorted(names):

@@ -212,7 +212,8 @@ class Search:
             line = users_line(self._generators.tape.drawn_at)
             cause = (
                 f"One call makes too many draws, as at {line}. Draw only what each step needs, "
-                "such as one card and not a whole deck. If they do end"
+                "such as one card and not a whole deck, and draw again only in a `while` loop. If "
+                "they do end"
             )
         raise Inexact(f"it has {amount}. {cause}, pass a larger {argument}, {SAMPLE_INSTEAD}.")
 

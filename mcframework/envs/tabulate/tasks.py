@@ -1,9 +1,10 @@
 """Each kind of simulator behind one interface, with its observations and actions numbered."""
 
 import copy
+import enum
 import inspect
 import math
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any
@@ -19,6 +20,7 @@ from mcframework.envs.gym.stepped import GymEnvironment
 from mcframework.envs.simulator import Simulator, rules_of
 from mcframework.envs.tabulate.generators import Generators
 from mcframework.envs.tabulate.observed import Observed
+from mcframework.envs.tabulate.places import CONTAINERS, Watch
 from mcframework.protocols import Labels, Layout
 
 _MOST_ENTRIES = 20_000_000
@@ -47,11 +49,13 @@ class Task:
 
     def __init__(self, env: Any, given: Any, own_actions: Labels[Any] | None = None) -> None:
         """`given` is the legal actions, or a function for them; `own_actions` numbers them."""
+        # An iterator would run out, and an `Enum` would be taken for a function.
+        given = list(given) if isinstance(given, Iterator | enum.EnumType) else given
         self.env, self.roots, self.states = env, [env, given], Listed[Any]()
         self.actions: Labels[Any] = own_actions or (met := Listed[Any]())
         self._column = own_actions.number if own_actions else met.add
         self._given, self._info, self._every = given, dict[str, Any](), (*range(len(self.actions)),)
-        self._always = () if given is None or callable(given) else self._columns(given)
+        self._numbered: tuple[object, Watch | None, tuple[int, ...]] = (None, None, ())
         self._takes_observation = callable(given) and bool(inspect.signature(given).parameters)
 
     def forget(self) -> None:
@@ -124,9 +128,16 @@ class Task:
         return self.states.add(label)
 
     def _legal(self, observation: Any) -> tuple[int, ...]:
-        if not callable(self._given):
-            return self._always
-        return self._columns(self._given(observation) if self._takes_observation else self._given())
+        actions = self._given
+        if callable(actions):
+            actions = actions(observation) if self._takes_observation else actions()
+        # Most tasks give one list for ever, which need not be numbered again.
+        latest, watch, columns = self._numbered
+        if actions is not latest or watch is None or watch.changed():
+            held = actions if isinstance(actions, CONTAINERS) else getattr(actions, "__dict__", ())
+            watch = Watch([], [held]) if actions is latest else None
+            self._numbered = actions, watch, (columns := self._columns(actions))
+        return columns
 
     def _among(self, allowed: Iterable[int] | None, observation: Any) -> tuple[int, ...]:
         """The given actions that the task itself allows, where it has a rule."""
@@ -136,17 +147,13 @@ class Task:
         return tuple(column for column in Task._legal(self, observation) if column in own)
 
     def _columns(self, actions: Any) -> tuple[int, ...]:
-        if isinstance(actions, int | np.integer):
-            actions = range(actions)
-        elif isinstance(actions, set | frozenset):
-            actions = sorted(actions, key=repr)
-        elif isinstance(actions, str) or not isinstance(actions, Iterable):
+        if (listed := _listed(actions)) is None:
             raise TypeError(
                 f"tabulate's actions are {actions!r:.80}. Give a list, or a function from an "
                 "observation to its legal actions."
             )
         try:
-            return tuple(dict.fromkeys(map(self._column, actions)))
+            return tuple(dict.fromkeys(map(self._column, listed)))
         except KeyError as error:
             problem = error.args[0]
             raise ValueError(f"tabulate's actions are not all the task's: {problem}") from None
@@ -208,15 +215,15 @@ class SimulatorTask(Task):
 
     def __init__(self, env: Any, given: Any, generators: Generators) -> None:
         self._rules = rules = rules_of(env)
-        listed = env.actions_in(None) if given is None and rules.actions is None else given
-        super().__init__(env, listed)
+        listed = given is None and rules.actions is None
+        super().__init__(env, tuple(env.actions_in(None)) if listed else given)
         self._keep_states(generators, rules)
 
     def _keep_states(self, generators: Generators, roots: Iterable[object]) -> None:
         # In a tuple, a state that is a number is never taken for a counter.
         self._latest, self._rng = SimpleNamespace(state=()), generators.fresh()
         self.max_steps = getattr(self.env, "max_steps", None)
-        self.roots[:1] = self._latest, *roots, list(all_of(self.actions))
+        self.roots[:1] = self._latest, *roots
 
     def _reset(self, **seed: int) -> Any:
         self._latest.state = ()
@@ -317,17 +324,25 @@ def _numbered(env: Any) -> Any:
     return stepped if stepped.n_states * stepped.n_actions <= _MOST_ENTRIES else None
 
 
+def _listed(actions: Any) -> list[Any] | None:
+    """The members of a collection or a space, or so many numbers; None for anything else."""
+    if isinstance(actions, set | frozenset):
+        return sorted(actions, key=repr)
+    if type(actions).__module__.startswith("gymnasium."):
+        return list(all_of(labels_for(actions, "action")))
+    if isinstance(actions, Iterable):
+        return None if isinstance(actions, str) else list(actions)
+    size, start = getattr(actions, "n", actions), getattr(actions, "start", 0)
+    return list(range(start, start + size)) if isinstance(size, int | np.integer) else None
+
+
 def _own_actions(env: Any) -> Any:
-    space: Any = getattr(env, "action_space", None)
-    if type(space).__module__.startswith("gymnasium."):
-        return list(all_of(labels_for(space, "action")))
-    if hasattr(space, "n"):
-        return range(getattr(space, "start", 0), getattr(space, "start", 0) + space.n)
-    for found in (space, getattr(env, "actions", None), getattr(env, "n_actions", None)):
-        if isinstance(found, int | np.integer):
-            return range(found)
-        if isinstance(found, Iterable) and (listed := list(found)):
-            return found if isinstance(found, set | frozenset) else listed
+    for name in ("action_space", "actions", "n_actions"):
+        if isinstance(found := getattr(env, name, None), str) and found:
+            return list(found)
+        if _listed(found):
+            # They may change with the state.
+            return lambda: getattr(env, name)
     if inspect.ismethod(getattr(env, "actions", None)):
         return env.actions
     raise TypeError(

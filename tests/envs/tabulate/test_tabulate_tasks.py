@@ -1,6 +1,7 @@
 import bisect
 import collections
 import dataclasses
+import enum
 import random
 import subprocess
 import sys
@@ -120,6 +121,35 @@ def test_legal_actions_come_from_the_observation_or_from_the_task():
         assert outcomes(model, 0, -1) == {}
     own = type("Own", (Corridor,), {"actions": lambda self, x: [1, -1] if x else [1]})
     assert outcomes(mc.tabulate(own()), 0, -1) == {}
+
+
+def leaps(task):
+    return [1, 2] if task.x == 1 else [1]
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "change"),
+    [
+        ("actions", property(leaps), lambda task: None),
+        ("actions", [1], lambda task: setattr(task, "actions", leaps(task))),
+        ("actions", [1], lambda task: task.actions.__setitem__(slice(None), leaps(task))),
+        ("n_actions", 2, lambda task: setattr(task, "n_actions", 1 + max(leaps(task)))),
+        (
+            "action_space",
+            gymnasium.spaces.Discrete(1, start=1),
+            lambda task: setattr(task.action_space, "n", len(leaps(task))),
+        ),
+    ],
+)
+def test_a_task_whose_own_actions_change_is_asked_in_every_state(name, first, change):
+    members = {"actions": None, name: first, "x": 0, "begin": change, "extra": change}
+    task = type("Leaping", (Corridor,), members)()
+    assert mc.solve(mc.tabulate(task), gamma=0.5).start_value == pytest.approx(0.5)
+
+
+def test_actions_may_be_an_enum_or_an_iterator():
+    for actions in (enum.IntEnum("Move", {"BACK": -1, "ON": 1}), iter([-1, 1])):
+        assert_is_the_corridor(mc.tabulate(Corridor(), actions=actions))
 
 
 @dataclasses.dataclass(frozen=True)
