@@ -1,3 +1,4 @@
+import enum
 import functools
 import itertools
 import math
@@ -29,6 +30,47 @@ class Counter:
         return self.calls
 
 
+class Move(enum.IntEnum):
+    LEFT, RIGHT = 0, 1
+
+    def opposite(self):
+        return Move(1 - self.value)
+
+    def slipped(self):
+        return random.choice([self, self.opposite()])
+
+    @classmethod
+    def any(cls):
+        return random.choice(list(cls))
+
+
+class Source(enum.Enum):
+    SHARED = RNG
+
+
+class Noise:
+    def __get__(self, owner, kind):
+        return RNG.random()
+
+    def __radd__(self, number):
+        return number + RNG.random()
+
+
+class Noisy:
+    level = Noise()
+
+    @functools.cached_property
+    def rng(self):
+        return random.Random(0)
+
+
+def with_its_own_generator(state):
+    return with_its_own_generator.rng.randrange(2)
+
+
+with_its_own_generator.rng = RNG
+
+
 def helper(state, weight=2):
     return {action: math.exp(weight * state) for action in MOVES}
 
@@ -57,6 +99,7 @@ def in_place(state, seen=[]):  # noqa: B006
         functools.partial(helper, weight=1),
         Threshold(1),
         {0: 1}.get,
+        lambda state: Move.LEFT if state else Move(state).opposite(),
     ],
 )
 def test_pure(function):
@@ -79,6 +122,15 @@ def test_pure(function):
         Counter(),
         counting(),
         in_place,
+        lambda state: Move.any(),
+        lambda state: Move(state).slipped(),
+        Move.LEFT.slipped,
+        lambda state: Source.SHARED.value.random(),
+        lambda state, noise=Noise(): state + noise,  # noqa: B008
+        lambda state, noisy=Noisy(): noisy.level,  # noqa: B008
+        lambda state, noisy=Noisy(): noisy.rng.random(),  # noqa: B008
+        np.frompyfunc(lambda state: RNG.random(), 1, 1),
+        with_its_own_generator,
     ],
 )
 def test_impure(function):
