@@ -204,27 +204,30 @@ def _entry(
 ) -> Callable[..., Any] | Refusal:
     """From this process, else from the disk, else from the compiler. Refusals are kept too."""
     key = (function.__qualname__, *[node.key for node in nodes], *survey.constants)
-    if key not in _loaded:
-        with _without_collecting():
-            from mcframework.engine import cache
-            from mcframework.engine.compiler.runtime import loading
+    if key in _loaded:
+        return _loaded[key]
+    with _without_collecting():
+        from mcframework.engine import cache
+        from mcframework.engine.compiler.runtime import loading
 
-            with loading.LOCK:
-                if key not in _loaded:
-                    name = cache.name_for(loading.platform() + repr(key))
-                    code: Any = cache.fetch(name)
-                    if code is None:
-                        from mcframework.engine.compiler import unit
+        with loading.LOCK:
+            # Another thread may have got here first.
+            if key in _loaded:
+                return _loaded[key]
+            name = cache.name_for(loading.platform() + repr(key))
+            code: Any = cache.fetch(name)
+            if code is None:
+                from mcframework.engine.compiler import unit
 
-                        code = unit.build(name, function, nodes, survey, release_lock)
-                        cache.store(name, code)
-                    _loaded[key] = code if isinstance(code, Refusal) else loading.load(code)
+                code = unit.build(name, function, nodes, survey, release_lock)
+                cache.store(name, code)
+            _loaded[key] = code if isinstance(code, Refusal) else loading.load(code)
     return _loaded[key]
 
 
 @contextlib.contextmanager
 def _without_collecting() -> Iterator[None]:
-    """Importing Numba and compiling make so many objects that looking for garbage would show."""
+    """Compiling makes many objects. Beside pandas or matplotlib, collecting them would cost 7%."""
     enabled = gc.isenabled()
     gc.disable()
     try:

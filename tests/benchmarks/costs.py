@@ -15,6 +15,17 @@ import tasks
 from tasks import GAMMA, textbook
 from timing import command, in_fresh_process, seconds
 
+# A global is compiled into the code that reads it, so each process counts as an edit.
+AFTER_AN_EDIT = """
+import os, tasks, mcframework as mc
+EDITED = os.getpid()
+class Edited(tasks.OwnSampleAverage):
+    def update(self, estimate, target, weight):
+        return tasks.Average(estimate.value + (target - estimate.value) / EDITED, estimate.n + 1)
+agent = tasks.textbook(policy=tasks.{policy}, estimator=Edited())
+mc.train(mc.envs.GridWorld(), agent, episodes=10, engine="compiled")
+"""
+
 
 def start():
     """Starting up"""
@@ -29,6 +40,10 @@ def start():
         variables = {**os.environ, "MCFRAMEWORK_CACHE_DIR": folder}
         yield "The textbook command, first time", f"{command(*job, repeats=1, env=variables):.2f} s"
         yield "The textbook command, afterwards", f"{command(*job, env=variables):.2f} s"
+        for name, policy in (("", "OwnEpsilonGreedy(0.1)"), (" in NumPy", "NumpySoftmax()")):
+            script = AFTER_AN_EDIT.format(policy=policy)
+            taken = command("-c", script, env=variables, cwd=Path(__file__).parent)
+            yield f"A script with a policy{name}, after an edit", f"{taken:.2f} s"
     grid, default = mc.envs.GridWorld(), mc.OffPolicyControl(gamma=GAMMA)
     own = textbook(policy=tasks.NumpySoftmax(), estimator=tasks.OwnSampleAverage())
     for name, env, agent in (

@@ -128,6 +128,7 @@ def _constant_object(context: Any, builder: Any, kind: Object, payload: object) 
 
 
 unbox(Object)(_unbox_object)
+unbox(Library)(lambda kind, value, c: NativeValue(c.context.get_dummy_value()))
 lower_constant(Object)(_constant_object)
 
 
@@ -200,10 +201,3 @@ def in_words(kind: Kind) -> str:
         return str(kind.instance_class.__name__)
     named = (word for own, word in _WORDS.items() if isinstance(kind, own))
     return next(named, str(kind).partition("(")[0].removesuffix("64"))
-
-
-def _unbox_library(kind: Library, value: Value, c: Any) -> Any:
-    return NativeValue(c.context.get_dummy_value())
-
-
-unbox(Library)(_unbox_library)

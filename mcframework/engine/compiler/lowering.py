@@ -157,14 +157,7 @@ class Lower(lowering.Lower):  # type: ignore[misc]
             )
         else:
             self._defer(statement, node, function, operands)
-        if isinstance(statement, ir.Branch):
-            raises = [
-                isinstance(self.blocks[t].terminator, ir.StaticRaise)
-                for t in statement.get_targets()
-            ]
-            if any(raises):
-                self.builder.block.terminator.set_weights([1 if r else 2000 for r in raises])
-        elif not isinstance(statement, ir.Return):
+        if not isinstance(statement, ir.Return):
             self._sign_failures([start, *self.function.blocks[first_new:]], found and found.callee)
 
     def _apply(self, operation: Operation, operands: Sequence[Any], statement: Any) -> None:

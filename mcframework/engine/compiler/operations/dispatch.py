@@ -83,11 +83,7 @@ def meaning(
         function, operands = operator.getitem, [node.value, node.index_var]
     if function is None:
         return None, None, []
-    return (
-        apply(unit, function, [kinds[v.name] for v in operands], []),
-        function,
-        operands,
-    )
+    return apply(unit, function, [kinds[v.name] for v in operands], []), function, operands
 
 
 def attribute(unit: Any, owner: Kind, name: str) -> Operation | None:

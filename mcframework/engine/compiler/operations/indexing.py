@@ -1,6 +1,6 @@
 """Indexing an array with ints. Numba takes seven instructions an index, and this two.
 
-Without it, control runs at 0.92x.
+Without it, control runs at 0.9x.
 """
 
 import operator

@@ -137,11 +137,8 @@ def check_attribute(owner: Kind, name: str) -> None:
     """Refuse an attribute of a library's type, unless it is listed."""
     if isinstance(owner, types.BaseTuple) and name in (*_LIST_ATTRIBUTES, "add", "insert", "sort"):
         raise Refusal(_OUTLIVES)
-    listed: dict[type, Sequence[str]] = {
-        types.Array: _ARRAY_ATTRIBUTES,
-        types.List: _LIST_ATTRIBUTES,
-    }
-    if not any(isinstance(owner, kind) and name in names for kind, names in listed.items()):
+    of_array = isinstance(owner, types.Array) and name in _ARRAY_ATTRIBUTES
+    if not (of_array or (isinstance(owner, types.List) and name in _LIST_ATTRIBUTES)):
         prefix = owner.source.__name__ if isinstance(owner, Library) else in_words(owner)
         raise _outside(f"`{prefix}.{name}`")
 

@@ -1,7 +1,7 @@
 """`rng.random()` without a call, which would cost the loop all its floating-point registers.
 
 This steps NumPy's own PCG64 state in place, so NumPy's other samplers go on from it. Without it,
-control runs at 0.86x.
+control runs at 0.89x.
 """
 
 import ctypes

@@ -1,6 +1,6 @@
 """Tells LLVM what is certain about the arguments' arrays, so that loops over actions unroll.
 
-Without it, control runs at 0.74x.
+Without it, control runs at 0.72x.
 """
 
 from typing import Any
@@ -14,19 +14,7 @@ from mcframework.engine.inspection.nodes import Node
 def with_known_shapes(context: Any, builder: Any, node: Node, kind: Kind, value: Value) -> Value:
     """`value`, with constants for its arrays' strides and owners, and for the widths surveyed."""
     if isinstance(kind, types.Array) and kind.layout == "C":
-        array = context.make_array(kind)(context, builder, value)
-        # The caller holds the array throughout, so nothing need count references to it.
-        array.meminfo = array.meminfo.type(None)
-        shape, width = cgutils.unpack_tuple(builder, array.shape, kind.ndim), node.key[-1]
-        if width:
-            shape[-1] = cgutils.intp_t(width)
-        strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
-        for size in reversed(shape):
-            strides.insert(0, builder.mul(strides[0], size))
-        array.itemsize = strides[-1]
-        array.shape = cgutils.pack_array(builder, shape, cgutils.intp_t)
-        array.strides = cgutils.pack_array(builder, strides[1:], cgutils.intp_t)
-        return array._getvalue()
+        return _known_array(context, builder, kind, value, node.key[-1])
     if isinstance(kind, Object | types.BaseTuple):
         path, kinds = ([0], kind.fields.values()) if isinstance(kind, Object) else ([], kind)
         for i, (child, own) in enumerate(zip(node.children.values(), kinds, strict=False)):
@@ -35,3 +23,23 @@ def with_known_shapes(context: Any, builder: Any, node: Node, kind: Kind, value:
                 known = with_known_shapes(context, builder, child, own, field)
                 value = builder.insert_value(value, known, [*path, i])
     return value
+
+
+def _known_array(context: Any, builder: Any, kind: Kind, array: Value, width: object) -> Value:
+    model = context.data_model_manager[kind]
+    shape = cgutils.unpack_tuple(builder, model.get(builder, array, "shape"))
+    if width:
+        shape[-1] = cgutils.intp_t(width)
+    strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for size in reversed(shape):
+        strides.insert(0, builder.mul(strides[0], size))
+    known = {
+        # The caller holds the array throughout, so nothing need count references to it.
+        "meminfo": cgutils.voidptr_t(None),
+        "itemsize": strides[-1],
+        "shape": cgutils.pack_array(builder, shape, cgutils.intp_t),
+        "strides": cgutils.pack_array(builder, strides[1:], cgutils.intp_t),
+    }
+    for name, field in known.items():
+        array = model.set(builder, array, field, name)
+    return array

@@ -1,6 +1,6 @@
-"""Finds the functions that must count references to arrays, which is slow.
+"""Finds the functions that must count references to arrays.
 
-Without it, off-policy control runs at 0.94x, and NumPy-style policies at 0.7x to 0.9x.
+LLVM would remove most of the needless counting, but compiling would take 1.8x as long.
 """
 
 import operator

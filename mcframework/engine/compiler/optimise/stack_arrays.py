@@ -1,6 +1,6 @@
 """Puts the small results of array arithmetic on the stack, where they need no counting.
 
-Without it, policies that are written with NumPy run at as little as 0.56x.
+Without it, policies that are written with NumPy run at as little as 0.25x.
 """
 
 import functools

@@ -1,6 +1,6 @@
 """Finds additions that cannot overflow. Without a check, the loops around them can vectorise.
 
-Without it, control with 100 actions runs at 0.85x.
+Without it, control with 100 actions runs at 0.74x.
 """
 
 import operator

@@ -1,7 +1,7 @@
 """Passes over a long row a block at a time, and prefetches.
 
 LLVM will not reorder arithmetic on floats by itself. Without the blocks, control runs at 0.8x with
-100 actions and at 0.5x with 1,000.
+100 actions and at 0.6x with 1,000.
 """
 
 from collections.abc import Sequence
