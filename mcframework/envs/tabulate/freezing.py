@@ -56,6 +56,8 @@ class Freezer:
         if id(value) in self._kept or issubclass(kind, _SHARED):
             return self._by_identity(value)
         if id(value) in seen:
+            if seen[id(value)][0] is None:
+                raise unsaved(self.place, "shares its memory with another value")
             return _again, seen[id(value)][0]
         seen[id(value)] = len(seen), value
         return self._by_contents(value, kind, seen)
@@ -87,13 +89,26 @@ class Freezer:
             return _filled, number, kind, _set_items, *flat
         if kind is set or kind is frozenset:
             return _set, number, kind, *[self.freeze(x, seen) for x in sorted(value, key=hash)]
-        if kind is np.ndarray and not value.dtype.hasobject:
+        if kind is np.ndarray and value.base is not None:
             base = value.base
-            if type(base) is np.ndarray and (base.flags.owndata or base.flags.c_contiguous):
+            dense = type(base) is np.ndarray and (base.flags.owndata or base.flags.c_contiguous)
+            if dense and not value.dtype.hasobject:
                 at = value.shape, value.dtype, value.ctypes.data - base.ctypes.data, value.strides
                 return _view, number, self.freeze(base, seen), *at
-            own = value if base is None else value.copy()
-            return _array, number, own.ravel("K").tobytes(), own.shape, own.dtype, own.strides
+            # Any other view becomes a copy, so nothing else may lead to what it shows.
+            base = base.obj if type(base) is memoryview else base
+            if id(base) in self._kept or seen.setdefault(id(base), (None, value))[1] is not value:
+                raise unsaved(self.place, "shares its memory with another value")
+            value = value.copy()
+        if kind is np.ndarray and not value.dtype.hasobject:
+            return (
+                _array,
+                number,
+                value.ravel("K").tobytes(),
+                value.shape,
+                value.dtype,
+                value.strides,
+            )
         if issubclass(kind, tuple(KINDS)):
             raise Escaped(f"`{self.place}`")
         # A plain object's own way of being pickled may leave some of its state out.

@@ -95,18 +95,20 @@ class Reach:
         """For each object, a function that is true until the object gains an attribute."""
         return [functools.partial(known.issuperset, vars(it)) for _, it, known in self._rosters]
 
-    def changed(self) -> list[Place]:
-        """The places that differ from how they were found, new attributes among them."""
+    def changed(self) -> Iterator[Place]:
+        """The places that differ from how they were found: variables, even new ones, first."""
         for prefix, owner, known in self._rosters:
             for name in [name for name in vars(owner) if name not in known]:
                 known.add(name)
                 if not (isinstance(owner, type) and name.startswith("__")):
                     self.places.append(attribute(prefix, owner, name))
                     self.places[-1].initial = MISSING
-        return [place for place in self.places if place.changed()]
+        ordered = sorted(self.places, key=lambda place: bool(place.containers))
+        return (place for place in ordered if place.changed())
 
     def rewind(self) -> None:
         """Put everything as it was before the search, with the stand-ins still in place."""
+        # A container's own code may read a variable, which by then is no longer sealed.
         for place in self.changed():
             place.put(place.initial)
 

@@ -10,13 +10,13 @@ import functools
 import math
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
 
-from mcframework.envs.tabulate.inexact import in_task
+from mcframework.envs.tabulate.inexact import in_task, unrepeatable
 from mcframework.envs.tabulate.tape import Tape
 from mcframework.envs.tabulate.uniform import Uniform
 
@@ -49,6 +49,9 @@ class Seal:
 
     def open(self) -> NoReturn:
         """Give up, and start again."""
+        if self.is_open and not self._tape.stopped:
+            # A stand-in has outlasted its search, so it is somewhere that is not put back.
+            self._tape.stop(unrepeatable())
         self.is_open = True
         self._tape.stop(Restart())
 
@@ -149,6 +152,8 @@ class Sealed:
     __class__ = property(_read)
 
 
+# Now a `match` asks for its length, and does not just take it for no list.
+Sequence.register(Sealed)
 for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
     setattr(Sealed, f"__{_name}__", functools.partialmethod(Sealed._compare, vars(operator)[_name]))
 _OPERATORS = "floordiv mod divmod pow matmul and or xor lshift rshift"

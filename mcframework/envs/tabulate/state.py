@@ -42,8 +42,7 @@ class State:
         """Start a search afresh, and give the state before the first reset."""
         self._reach.rewind()
         self._tape.rewind()
-        for place, seal in self._varying.items():
-            self._varying[place] = Seal(self._tape) if seal and not seal.is_open else None
+        self._varying |= {place: None for place, seal in self._seals.items() if seal.is_open}
         self._seals = {place: seal for place, seal in self._varying.items() if seal}
         near, far, room = list[Place](), list[Place](), _NEAR
         for place in sorted(self._reach.places, key=lambda place: place.size):
@@ -131,8 +130,9 @@ class State:
 
     def open_seals(self) -> None:
         """Start again with nothing sealed, if anything is."""
+        for seal in self._seals.values():
+            seal.is_open = True
         if self._seals:
-            self._varying = dict.fromkeys(self._varying)
             raise Restart
 
     def value_of(self, name: str) -> Any:

@@ -9,6 +9,7 @@ import types
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from simulators import Corridor, OneStep, assert_is_the_corridor, outcomes
 
 import mcframework as mc
@@ -524,6 +525,13 @@ def by_dividing(self):
     return True
 
 
+def by_matching(self):
+    match self.lamps:
+        case [_, *_]:
+            return True
+    return False
+
+
 @pytest.mark.parametrize(
     ("begin", "switch", "is_on"),
     [
@@ -541,6 +549,7 @@ def by_dividing(self):
             lambda self: setattr(self, "lamps", 1),
             by_dividing,
         ),
+        (lambda self: setattr(self, "lamps", []), lambda self: self.lamps.append(1), by_matching),
         (
             lambda self: setattr(self, "lamps", [0]),
             lambda self: self.lamps.append(1),
@@ -569,3 +578,28 @@ def test_totals_that_are_only_reported_do_not_matter():
             return *step, {"total": round(self.total, 2), "mean": np.mean(self.path)}
 
     assert_is_the_corridor(mc.tabulate(Reporting()))
+
+
+@pytest.mark.parametrize(
+    ("make", "view"),
+    [(lambda: np.zeros(8, object), lambda whole: whole[:1]), (lambda: bytearray(8), np.frombuffer)],
+)
+def test_a_view_that_would_become_a_copy_is_refused_only_if_that_could_matter(make, view):
+    class Viewing(Corridor):
+        def begin(self):
+            self.whole = make()
+            self.view = view(self.whole if self.shared else make())
+
+    task = Viewing()
+    task.shared = False
+    assert_is_the_corridor(mc.tabulate(task))
+    task.shared = True
+    with pytest.raises(ValueError, match="`view` shares its memory"):
+        mc.tabulate(task)
+
+
+def test_a_container_whose_own_code_reads_its_attributes_is_state_like_any_other():
+    task = in_item(sparse.dok_array((2, 2)), (0, 0))
+    with pytest.raises(ValueError, match="depends on `lamps"):
+        mc.tabulate(task)
+    assert task.lamps.nnz == 0
