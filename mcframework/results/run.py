@@ -21,6 +21,7 @@ from mcframework.protocols import BoolArray, FloatArray, IntArray, Labels, Layou
 from mcframework.results import identity, recovery
 from mcframework.results.copies import unchanged
 from mcframework.results.fingerprint import is_fixed
+from mcframework.results.fit import require_fit
 from mcframework.results.history import History, greedy
 from mcframework.results.memory import Arrays, next_probabilities
 from mcframework.results.result import Result
@@ -320,15 +321,18 @@ def load(path: str | os.PathLike[str], env: object = None, *, agent: object = No
     Args:
         path: A file from `Run.save`, or a checkpoint.
         env: Needed only by `act` and `value`, for states that `observe` must turn into rows, and
-            to give back actions of a class that no imported module holds.
+            to give back actions of a class that no imported module holds. It must be the one
+            that the run learned in.
         agent: Needed only by `policy`: the agent that was trained.
 
     Raises:
-        ValueError: The file is truncated, foreign or from a newer release.
+        ValueError: The file is truncated, foreign or from a newer release, or `env` does not fit.
     """
     from mcframework.results import file_format
 
     result = file_format.read(Path(path).expanduser())
+    if env is not None:
+        require_fit(result, env)
     saved, own = result.action_labels, labels_of(env)[1]
     if isinstance(saved, Listed) and isinstance(own, Listed):
         for action in own.labels:

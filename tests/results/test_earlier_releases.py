@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import mcframework as mc
+from fixtures.fingerprints import fingerprints
 from fixtures.saved_runs import EPISODES, SNAPSHOTS, cases
 from mcframework.results.migration import spellings
 from mcframework.results.settings import describe
@@ -42,6 +43,7 @@ def test_it_opens_whole_and_survives_another_save(path, tmp_path):
         assert run.history.episodes.tolist() == SNAPSHOTS
         np.testing.assert_array_equal(run.history.q[-1], run.q)
     assert run.curve.steps[-1] == run.steps
+    assert mc.load(path, cases()[path.stem][0]).episodes == run.episodes
     for row in run.to_frame().itertuples():
         assert run.value(row.state, row.action) == row.q
     run.save(tmp_path / "again")
@@ -64,6 +66,11 @@ def test_the_same_call_goes_on_from_a_checkpoint_of_an_earlier_release(name, tmp
     with pytest.raises(ValueError, match="belongs to another run"):
         mc.train(mc.envs.GridWorld(slip=0.2), agent, **options)
     assert mc.train(env, agent, **options).history.episodes.tolist() == SNAPSHOTS
+
+
+def test_built_in_components_keep_the_fingerprints_by_which_checkpoints_know_them():
+    recorded = Path(__file__).parents[1] / "fixtures" / "0.3.0" / "fingerprints.json"
+    assert fingerprints() == json.loads(recorded.read_text())
 
 
 @every_file

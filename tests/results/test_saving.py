@@ -9,6 +9,7 @@ import sys
 import time
 import zipfile
 
+import attrs
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -205,3 +206,53 @@ def test_a_checkpoint_of_another_stepped_task(make, tmp_path):
     assert train(task, 4).episodes == 4
     with pytest.raises(ValueError, match="belongs to another run: its environment"):
         train(make(0), 6)
+
+
+@attrs.frozen
+class Shop:
+    days: int
+    shelves: int
+    n_actions = 2
+
+    @property
+    def n_states(self):
+        return self.days * self.shelves
+
+    def reset(self, rng):
+        return 0, 1
+
+    def observe(self, state):
+        return state[0] * self.shelves + state[1]
+
+    def step(self, state, action, rng):
+        return mc.Step((state[0] + 1, action), float(action), state[0] + 1 == self.days)
+
+
+def coin(*sides):
+    return mc.TabularMDP.from_outcomes([("up", side, 1, "up", 1, True) for side in sides], "up")
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "cause"),
+    [
+        (Shop(2, 3), Shop(3, 3), "has 9 states and 2 actions, not 6 and 2"),
+        (Shop(2, 3), Shop(3, 2), "has other settings"),
+        (Shop(2, 3), mc.Simulator(Shop(2, 3).reset, Shop(2, 3).step, [0, 1]), "afresh"),
+        (Shop(2, 3), "Taxi-v4", "must be an environment"),
+        (coin("heads", "tails"), coin("tails", "heads"), "labels its states or actions otherwise"),
+        (GRID, mc.envs.GridWorld(["S..", "...", "...", "..G"]), "another shape"),
+    ],
+)
+def test_load_refuses_an_environment_that_does_not_fit(own, other, cause, tmp_path):
+    run = mc.train(own, textbook(), episodes=20, seed=0, engine="python")
+    run.save(tmp_path / "run")
+    with pytest.raises((ValueError, TypeError), match=cause):
+        mc.load(tmp_path / "run", other)
+    start = "up" if own.n_states == 1 else own.reset(np.random.default_rng(0))
+    assert mc.load(tmp_path / "run", own).value(start) == run.value(start)
+
+
+def test_a_saved_run_may_go_on_with_other_settings(saved):
+    icy = mc.envs.GridWorld(slip=0.3)
+    run = mc.train(icy, textbook(), episodes=1, resume=mc.load(saved, icy), engine="python")
+    assert run.episodes == 101
