@@ -146,6 +146,8 @@ def collect(
     numbered = not hasattr(task, "renumbered")
     frame = make_frame({"episode": episode, **_in_own_terms(log, own, numbered)})
     frame.attrs["collected"] = True
+    if not numbered:
+        frame.attrs["renumbered"] = True
     if numbered and not hasattr(task, "legal_actions"):
         frame.attrs["n_actions"] = int(task.n_actions)
     return frame

@@ -8,10 +8,11 @@ import numpy as np
 
 from mcframework._support.labels import Listed
 from mcframework.envs.tabular.model import TabularMDP
-from mcframework.evaluation.logs.columns import LogColumns
+from mcframework.evaluation.logs.columns import TABLE_NUMBERS, LogColumns
 from mcframework.evaluation.logs.counts import UNKNOWN, Counts
 from mcframework.evaluation.logs.numbering import spelling_notes
-from mcframework.evaluation.logs.reading import read_log
+from mcframework.evaluation.logs.reading import Log, read_log
+from mcframework.evaluation.logs.targets import table_numbers
 from mcframework.protocols import IntArray
 
 
@@ -34,7 +35,8 @@ def fit_model(log: object, **columns: Unpack[LogColumns]) -> TabularMDP:
         >>> mc.solve(mc.fit_model(log), gamma=0.9)
         Solution(start_value=0.6561)
     """
-    steps, states, actions, *_ = read_log(log, columns, propensities=False)
+    read = read_log(log, columns, propensities=False)
+    steps, states, actions, *_ = read
     counts = Counts(steps, (len(states), len(actions)))
     lost = counts.expected(counts.next_states == UNKNOWN)
     lost[~counts.table.any(axis=1), 0] = 1
@@ -47,7 +49,8 @@ def fit_model(log: object, **columns: Unpack[LogColumns]) -> TabularMDP:
     for note in spelling_notes(states, actions):
         warnings.warn(note, stacklevel=2)
 
-    (state_labels, rows), (action_labels, numbers) = _arranged(states), _arranged(actions)
+    state_labels, rows = _as_numbered(read, "state") or _arranged(states)
+    action_labels, numbers = _as_numbered(read, "action") or _arranged(actions)
     sources, taken = np.divmod(counts.pairs, len(actions))
     ends = counts.next_states < 0
     return TabularMDP.from_columns(
@@ -62,6 +65,17 @@ def fit_model(log: object, **columns: Unpack[LogColumns]) -> TabularMDP:
         state_labels=state_labels,
         action_labels=action_labels,
     )
+
+
+def _as_numbered(log: Log, kind: str) -> tuple[Listed[Any], IntArray] | None:
+    """Like `_arranged`, in the order of the log's table numbers, if each label has its own."""
+    labels = (log.states if kind == "state" else log.actions).labels
+    if TABLE_NUMBERS[kind] in log.columns.names:
+        with contextlib.suppress(ValueError):
+            distinct, numbers = np.unique(table_numbers(log, kind), return_inverse=True)
+            if len(distinct) == len(labels):
+                return Listed(labels[n] for n in numbers.argsort().tolist()), numbers
+    return None
 
 
 def _arranged(labels: Listed[Any]) -> tuple[Listed[Any], IntArray]:

@@ -63,13 +63,19 @@ def _as_collected(log: Log, kind: str) -> Listed[Any]:
 
 def _as_table(log: Log, policy: Policy, name: str) -> TablePolicy:
     if isinstance(policy, TablePolicy):
+        if "renumbered" in log.columns.attrs:
+            raise TypeError(
+                f"{name} is a table, but this log is of a Simulator, which numbers its states "
+                "afresh in each run. Give a function such as `run.act`, or for a table that is "
+                "indexed by the states themselves, a pandas DataFrame or Series of it."
+            )
         return policy
     if "n_actions" not in log.columns.attrs:
         raise TypeError(
             f"{name} is a Policy, which chooses among the legal actions, and this log does not say "
             "which they are. Give a function from a state to {action: probability}."
         )
-    rows = np.unique(_numbers(log, "state").clip(0)).tolist()
+    rows = np.unique(table_numbers(log, "state").clip(0)).tolist()
     shape = rows[-1] + 1, log.columns.attrs["n_actions"]
     table_size(*shape, "The log")
     return table_by_row(policy, name, np.ones(shape, bool), rows)
@@ -78,7 +84,7 @@ def _as_table(log: Log, policy: Policy, name: str) -> TablePolicy:
 def _by_number(log: Log, policy: TablePolicy, actions: Listed[Any]) -> FloatArray:
     """The rows and columns of an array that the log uses. `actions` gains the other columns."""
     height, width = policy.table.shape
-    rows, columns = _numbers(log, "state"), _numbers(log, "action")
+    rows, columns = table_numbers(log, "state"), table_numbers(log, "action")
     remedy = "The target does not cover it: it has {}s 0 to {}."
     _require(log, "state", (rows >= 0) & (rows < height), remedy.format("state", height - 1))
     covered = (columns >= 0) & ((columns < width) | policy.from_actions)
@@ -91,7 +97,7 @@ def _by_number(log: Log, policy: TablePolicy, actions: Listed[Any]) -> FloatArra
     return np.where(columns < width, policy.table[rows[:, None], columns.clip(0, width - 1)], 0.0)
 
 
-def _numbers(log: Log, kind: str) -> IntArray:
+def table_numbers(log: Log, kind: str) -> IntArray:
     """The row of each state, or the column of each action."""
     labels = (log.states if kind == "state" else log.actions).labels
     places = [place for place in _places(log, kind) if len(place.rows)]

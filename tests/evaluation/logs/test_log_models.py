@@ -250,3 +250,39 @@ def test_logs_too_small_to_learn_from(shop):
     assert "keeps to the logged behaviour" in result.notes[-1]
     with pytest.raises(ValueError, match="one episode"):
         mc.learn_from_log(shop[:2], gamma=1, step=None)
+
+
+class Countdown:
+    """The best return is 2. Its rows are in the order met, which is not that of its states."""
+
+    n_states = n_actions = 2
+
+    def reset(self, rng):
+        return 1
+
+    def observe(self, state):
+        return 1 - state
+
+    def step(self, state, action, rng):
+        return mc.Step(0, float(action == state), state == 0)
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_fitted_model_has_the_rows_and_columns_of_a_collected_log(labelled):
+    outcomes = [("z", "y", 1, "a", 0, False), ("z", "x", 1, "a", 1, False)]
+    outcomes += [("a", "y", 1, "a", 0, True), ("a", "x", 1, "a", 1, True)]
+    env = mc.TabularMDP.from_outcomes(outcomes, "z") if labelled else Countdown()
+    log = mc.collect(env, mc.EpsilonGreedy(1), episodes=50, seed=0, engine="python")
+    table = mc.solve(mc.fit_model(log), gamma=1).policy
+    assert modelled(log, table).value == 2
+    assert mc.solve(env, gamma=1, policy=table).start_value == 2
+
+
+def test_a_table_does_not_suit_the_log_of_a_simulator():
+    env = mc.Simulator(Countdown().reset, Countdown().step, [0, 1])
+    log = mc.collect(env, mc.EpsilonGreedy(1), episodes=50, seed=0, engine="python")
+    best = mc.solve(env, gamma=1)
+    with pytest.raises(TypeError, match="numbers its states afresh"):
+        modelled(log, best.policy)
+    for target in (best.act, pd.DataFrame(np.eye(2)), pd.Series([0, 1])):
+        assert modelled(log, target).value == 2
