@@ -205,7 +205,11 @@ class Run(Generic[Action_co]):
         return Curve._make(map(read_only, points))
 
     def act(self, observation: object) -> Action_co:
-        """The first of the best visited actions, or the first legal one, in the user's terms."""
+        """The first of the best visited actions, or the first legal one, in the user's terms.
+
+        An observation may not tell which actions are legal. Given `run.act` itself as a policy,
+        `evaluate` and the like then take the best of those that are.
+        """
         row, names = self._row(observation), self._result.action_labels
         if row is None:
             if not hasattr(self._env, "first_action"):
@@ -261,6 +265,10 @@ class Run(Generic[Action_co]):
             return self.act
         scores = np.where(self.counts > 0, self.q, -np.inf)
         return BestAction(self._env.observe, getattr(self._env, "legal_actions", None), scores)
+
+    def _preferences(self) -> tuple[Callable[[Any], int | None], Labels[Any] | None, FloatArray]:
+        """What chooses among the legal actions where that of `act` is not one of them."""
+        return self._row, self.action_labels, self.q
 
     def _row(self, observation: object) -> int | None:
         labels = self.state_labels

@@ -8,11 +8,12 @@ import sys
 from collections.abc import Mapping
 from typing import Any, TypeAlias, cast
 
+import attrs
 from numpy.typing import ArrayLike
 
 from mcframework._support import roles
 from mcframework._support.labels import Listed, key
-from mcframework.agents.fixed_policies.as_table import table_of_answers
+from mcframework.agents.fixed_policies.as_table import legal_table, table_of_answers
 from mcframework.agents.fixed_policies.blind import BlindPolicy, blind
 from mcframework.agents.fixed_policies.function import (
     BoundFunction,
@@ -81,14 +82,18 @@ def in_terms_of(env: Any, policy: Policy, *, as_table: bool = False) -> Policy:
         return policy
     bound = policy.bound_to(env)
     states = bound.states
-    if states is None or not (as_table or bound.steady):
+    if states is None or not (as_table or bound.steady) or hasattr(env, "renumbered"):
         return bound
-    grows = hasattr(env, "renumbered") or len(states) != env.n_states
-    if grows or (isinstance(states, Listed) and not keeps_no_state(env)):
-        return bound
-    if as_table or isinstance(states, Listed) or len(states) <= _FEW_STATES:
+    listed = isinstance(states, Listed)
+    known = len(states) == env.n_states and (not listed or keeps_no_state(env))
+    # Without a model, the legal actions may differ within a row. So no table can stand for such a
+    # target afterwards, and no answer can be remembered.
+    varies = bound.yields and not roles.has_model(env)
+    if known and (not varies if as_table else listed or len(states) <= _FEW_STATES):
+        if bound.yields:
+            return legal_table(bound, states, env)
         return table_of_answers(bound, states, env.n_actions)
-    return bound
+    return attrs.evolve(bound, steady=False) if varies else bound
 
 
 def _from_pandas(policy: Any, name: str) -> dict[Any, object]:

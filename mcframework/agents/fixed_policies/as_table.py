@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from mcframework._support import validation
-from mcframework._support.labels import Listed, key
+from mcframework._support.labels import Listed, Span, all_of, key
 from mcframework._support.records import read_only
+from mcframework._support.roles import has_model
 from mcframework.agents.fixed_policies.answers import choices, column_of
 from mcframework.agents.fixed_policies.function import BoundFunction, FunctionPolicy
+from mcframework.agents.fixed_policies.learned import LearnedTable, keep_legal, scores_of
 from mcframework.agents.fixed_policies.table import TablePolicy
 from mcframework.protocols import ActionValues, BoolArray, FloatArray, IntArray, Labels, Policy
 
@@ -32,6 +34,23 @@ def table_of_answers(policy: BoundFunction, states: Labels[Any], n_actions: int)
         if all(column is not None and 0 <= column < n_actions for column in columns):
             for column, (_, probability) in zip(columns, answer, strict=True):
                 table[row, column] = probability
+    return TablePolicy(read_only(table), policy.name, origin=policy)
+
+
+def legal_table(policy: BoundFunction, states: Labels[Any], env: Any) -> TablePolicy:
+    """The answers of a learned policy, which yields to the legal actions of `env`."""
+    answers = table_of_answers(policy, states, env.n_actions)
+    table, actions = answers.table.copy(), [*all_of(policy.actions or Span(env.n_actions))]
+    legal = env.model().legal if has_model(env) else np.zeros(table.shape, bool)
+    rows = np.flatnonzero((table * ~legal).any(axis=1)).tolist()
+    scores = np.zeros(table.shape)
+    scores[rows] = scores_of(policy.function, [*map(states.label, rows)], actions)
+    if not has_model(env):
+        return LearnedTable(answers.table, policy.name, origin=policy, scores=read_only(scores))
+    for row in rows:
+        if (shares := table[row, legal[row]]).size:
+            keep_legal(shares, scores[row, legal[row]])
+            table[row], table[row, legal[row]] = 0, shares
     return TablePolicy(read_only(table), policy.name, origin=policy)
 
 

@@ -15,6 +15,7 @@ from mcframework._support.packed_states import fitted
 from mcframework._support.purity import reach
 from mcframework._support.roles import name_of
 from mcframework.agents.fixed_policies.answers import choices, column_of
+from mcframework.agents.fixed_policies.learned import is_learned, keep_legal, scores_of
 from mcframework.envs.simulator import Simulator, UnmetError, rules_of
 from mcframework.envs.tabulate.observed import Observed
 from mcframework.protocols import ActionValues, FloatArray, IntArray, Labels
@@ -112,7 +113,10 @@ class FunctionPolicy:
         held = _Held(self.function, rules and rules.observe)
         compiles &= _is_users(self.function) or isinstance(self.function, BestAction)
         example = _example_state(env) if steady and states is None else None
-        return BoundFunction(held, self.name, states, actions, listed, steady, compiles, example)
+        yields = hasattr(env, "legal_actions") and is_learned(self.function)
+        return BoundFunction(
+            held, self.name, states, actions, listed, steady, compiles, example, yields
+        )
 
     def _require_one_answer_a_row(self, labels: Observed) -> None:
         """Only one state of each row will be asked about."""
@@ -157,6 +161,7 @@ class BoundFunction:
         steady: Its answer for a state never changes during a run.
         compiles: Compiled code has the function's argument, and can read its answer.
         example: A state, if the function is steady and compiled code can pass it such states.
+        yields: It was learned, so where its action is not legal it takes its best legal one.
     """
 
     held: _Held
@@ -167,6 +172,7 @@ class BoundFunction:
     steady: bool
     compiles: bool
     example: object
+    yields: bool
 
     @property
     def function(self) -> PolicyFunction:
@@ -229,11 +235,20 @@ class BoundFunction:
         except UnmetError:
             out[0] = 1
             return
+        scores = None
         for action, probability in choices(chosen, self.actions, self.name, state):
             column = column_of(action, self.actions)
-            if column not in ids:
+            if column in ids:
+                out[ids.index(column)] = probability
+                continue
+            if self.yields and scores is None:
+                legal = ids if self.actions is None else [*map(self.actions.label, ids)]
+                scores = scores_of(self.function, [state], legal)[0]
+            # With neither action known to the other side, it was learned in another task.
+            if scores is None or (column is None and scores.max() == -np.inf):
                 raise _not_legal(self, state, action, ids)
-            out[ids.index(column)] = probability
+        if scores is not None:
+            keep_legal(out, scores)
 
 
 def environment_of(scene: object) -> object:

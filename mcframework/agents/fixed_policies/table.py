@@ -57,7 +57,8 @@ class TablePolicy:
         action = min(set(np.flatnonzero(self.table[actions.state])) - set(actions.ids))
         return ValueError(
             f"{self.name} takes action {action} in state {actions.state}, where only "
-            f"{actions.ids.tolist()} are legal. Give illegal actions the probability 0."
+            f"{actions.ids.tolist()} are legal. Give illegal actions the probability 0, or for "
+            "what a run learned, give `run.act`."
         )
 
 

@@ -138,7 +138,7 @@ def collect(
         own["next_state"] = seen[np.where(log["terminated"], -1, places + 1)]
     elif states is not None:
         own |= {name: _labelled(states, log[name]) for name in ("state", "next_state")}
-    if isinstance(acting, BoundFunction) and not acting.steady:
+    if isinstance(acting, BoundFunction) and not (acting.steady or acting.yields):
         _hide_false_certainty(log, own.get("state", log["state"]), acting)
     episode = np.cumsum(log["step"] == 0)
     episode -= 1

@@ -1,5 +1,6 @@
 """`learn_from_log`: a better policy, as far as a log supports one."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Unpack
 
 import attrs
@@ -78,6 +79,10 @@ class LearnedPolicy:
                 "count": self._counts[rows, columns],
             }
         )
+
+    def _preferences(self) -> tuple[Callable[[Any], int | None], Listed[Any], IntArray]:
+        """What chooses among the legal actions where those of `policy` are not among them."""
+        return self._states.get, self._actions, self._counts
 
 
 def learn_from_log(
