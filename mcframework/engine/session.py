@@ -11,7 +11,7 @@ from mcframework._support import ctrl_c, validation
 from mcframework._support.records import Stack
 from mcframework._support.roles import name_of
 from mcframework.agents import rehearsal
-from mcframework.engine import contract_errors, loop, workspace
+from mcframework.engine import contract_errors, loop, unseeded_draws, workspace
 from mcframework.engine.acting import Scene
 from mcframework.engine.bookmark import Bookmark
 from mcframework.engine.compiled_simulator import compiled_simulator
@@ -112,8 +112,10 @@ class Session:
 
     def run(self, episodes: int | None, steps: int | None) -> Iterator[None]:
         """Go on until either total is reached, pausing often between episodes."""
-        episodes = sys.maxsize if episodes is None else episodes
-        steps = sys.maxsize if steps is None else steps
+        with unseeded_draws.reported(self.env, not self.compiled["environment"]):
+            yield from self._chunks(*(sys.maxsize if n is None else n for n in (episodes, steps)))
+
+    def _chunks(self, episodes: int, steps: int) -> Iterator[None]:
         chunk, copied = 256, time.monotonic()
         doubt: tuple[int, Diverged] | None = None
         while self.episodes < episodes and self.steps < steps:

@@ -1,5 +1,6 @@
 import math
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -210,3 +211,15 @@ def test_a_long_run_shows_a_bar_only_where_it_is_watched(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "ipykernel", object())
     mc.train(GRID, textbook(), episodes=1000)
     assert "episodes" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("module", [random, np.random])
+def test_a_simulator_that_draws_from_a_global_generator(module, recwarn):
+    def train(draw):
+        env = mc.Simulator(lambda rng: "s", lambda s, a, rng: (s, draw(rng), True), [0])
+        return mc.train(env, mc.MonteCarloControl(gamma=1), episodes=5, seed=0, engine="python").q
+
+    assert train(lambda rng: rng.random()) == train(lambda rng: rng.random())
+    assert not recwarn
+    with pytest.warns(UserWarning, match="global (np.)?random, .* cannot be repeated.*`rng`"):
+        train(lambda rng: module.random())
