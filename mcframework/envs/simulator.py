@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from mcframework._support.labels import Listed
+from mcframework._support.labels import Listed, Span, all_of
 from mcframework._support.packed_states import Numbering
 from mcframework._support.validation import whole_number
 from mcframework.protocols import Labels, Step
@@ -186,9 +186,9 @@ class Simulator(Generic[State, Action]):
 
     def _number(self, states: Labels[Any] | None, actions: Labels[Any] | None) -> None:
         self.state_labels: Numbering[Any] = (
-            states.copy() if isinstance(states, Numbering) else Numbering(_each(states))
+            states.copy() if isinstance(states, Numbering) else Numbering(all_of(states or Span(0)))
         )
-        self.action_labels: Listed[Action] = Listed(_each(actions))
+        self.action_labels: Listed[Action] = Listed(all_of(actions or Span(0)))
         self._shared: dict[tuple[int, ...], tuple[int, ...]] = {}
         self._legal: dict[int | None, tuple[int, ...]] = {}
         # A file may hold stand-ins, which the user's functions would not take for their own types.
@@ -226,10 +226,6 @@ def _form(value: object) -> object:
     if isinstance(value, tuple):
         return tuple(map(_form, value))
     return type(value.item() if isinstance(value, np.generic) else value)
-
-
-def _each(labels: Labels[Any] | None) -> Iterable[Any]:
-    return () if labels is None else map(labels.label, range(len(labels)))
 
 
 def _distinct(actions: Iterable[Action], where: str) -> list[Action]:

@@ -20,6 +20,7 @@ _AS_THEY_ARE = frozenset({int, str, type(None)})
 _ATOMS = frozenset({bool, float, complex, bytes, range})
 _NUMPY_ATOMS = (np.number, np.bool_, np.str_)
 _SHARED = (type, types.ModuleType, types.CodeType, enum.Enum, np.dtype, np.ufunc)
+_SHARES = "shares its memory with another value"
 _is_plain: Callable[[type], bool] = functools.lru_cache(maxsize=256)(written_in_python)
 
 
@@ -57,10 +58,10 @@ class Freezer:
             return self._by_identity(value)
         if id(value) in seen:
             if seen[id(value)][0] is None:
-                raise unsaved(self.place, "shares its memory with another value")
+                raise unsaved(self.place, _SHARES)
             return _again, seen[id(value)][0]
         seen[id(value)] = len(seen), value
-        return self._by_contents(value, kind, seen)
+        return self._by_contents(value, len(seen) - 1, seen)
 
     def try_to_freeze(self, value: object) -> Any:
         """The frozen form of `[value]`, or None if there is none."""
@@ -80,8 +81,8 @@ class Freezer:
         self._kept[id(value)] = value
         return _kept, self._find, id(value)
 
-    def _by_contents(self, value: Any, kind: type, seen: dict[int, Any]) -> Any:
-        number = len(seen) - 1
+    def _by_contents(self, value: Any, number: int, seen: dict[int, Any]) -> Any:
+        kind: Any = type(value)
         if kind is list:
             return _filled, number, kind, list.extend, *[self.freeze(x, seen) for x in value]
         if kind is dict:
@@ -90,25 +91,9 @@ class Freezer:
         if kind is set or kind is frozenset:
             return _set, number, kind, *[self.freeze(x, seen) for x in sorted(value, key=hash)]
         if kind is np.ndarray and value.base is not None:
-            base = value.base
-            dense = type(base) is np.ndarray and (base.flags.owndata or base.flags.c_contiguous)
-            if dense and not value.dtype.hasobject:
-                at = value.shape, value.dtype, value.ctypes.data - base.ctypes.data, value.strides
-                return _view, number, self.freeze(base, seen), *at
-            # Any other view becomes a copy, so nothing else may lead to what it shows.
-            base = base.obj if type(base) is memoryview else base
-            if id(base) in self._kept or seen.setdefault(id(base), (None, value))[1] is not value:
-                raise unsaved(self.place, "shares its memory with another value")
-            value = value.copy()
+            return self._view(value, number, seen)
         if kind is np.ndarray and not value.dtype.hasobject:
-            return (
-                _array,
-                number,
-                value.ravel("K").tobytes(),
-                value.shape,
-                value.dtype,
-                value.strides,
-            )
+            return _array, number, value.ravel("K").tobytes(), *_layout(value)
         if issubclass(kind, tuple(KINDS)):
             raise Escaped(f"`{self.place}`")
         # A plain object's own way of being pickled may leave some of its state out.
@@ -118,8 +103,23 @@ class Freezer:
                 ignored = name in self._ignored
                 named += name, self.hold((kind, name), item) if ignored else self.freeze(item, seen)
             return _filled, number, kind, _set_attributes, *named
-        parts = self._reduce(value, kind)
-        if isinstance(parts, str):
+        return self._reduced(value, number, seen)
+
+    def _view(self, view: Any, number: int, seen: dict[int, Any]) -> Any:
+        base = view.base
+        dense = type(base) is np.ndarray and (base.flags.owndata or base.flags.c_contiguous)
+        if dense and not view.dtype.hasobject:
+            offset = view.ctypes.data - base.ctypes.data
+            return _view, number, self.freeze(base, seen), *_layout(view, offset)
+        # Any other view becomes a copy, so nothing else may lead to what it shows.
+        base = base.obj if type(base) is memoryview else base
+        if id(base) in self._kept or id(base) in seen:
+            raise unsaved(self.place, _SHARES)
+        seen[id(base)] = None, base
+        return self._by_contents(view.copy(), number, seen)
+
+    def _reduced(self, value: Any, number: int, seen: dict[int, Any]) -> Any:
+        if isinstance(parts := self._reduce(value, type(value)), str):
             return self._by_identity(value)
         make, arguments, state, items, pairs = (*parts, None, None, None)[:5]
         if state is None and not hasattr(value, "__setstate__"):
@@ -141,6 +141,10 @@ class Freezer:
             return value.__reduce_ex__(4)
         except TypeError:
             raise unsaved(self.place, f"holds a {kind.__name__}") from None
+
+
+def _layout(array: Any, offset: int = 0) -> tuple[Any, ...]:
+    return array.shape, array.dtype, offset, array.strides
 
 
 def thaw(frozen: Any, made: dict[int, Any]) -> Any:
@@ -188,10 +192,8 @@ def _set_attributes(value: object, items: list[Any]) -> None:
         object.__setattr__(value, name, item)
 
 
-def _array(
-    made: dict[int, Any], number: int, raw: bytes, shape: Any, dtype: Any, strides: Any
-) -> Any:
-    return made.setdefault(number, np.ndarray(shape, dtype, raw, 0, strides).copy("K"))
+def _array(made: dict[int, Any], number: int, raw: bytes, shape: Any, dtype: Any, *at: Any) -> Any:
+    return made.setdefault(number, np.ndarray(shape, dtype, raw, *at).copy("K"))
 
 
 def _view(made: dict[int, Any], number: int, base: Any, shape: Any, dtype: Any, *at: Any) -> Any:

@@ -92,7 +92,8 @@ class Paths:
         """The probability of each result; nothing, if there are over `most` paths."""
         tape, last, rare = self._tape, self.count + most, 0.0
         # Paths of `reset` are replayed from many states, so more of them are kept.
-        found, first = list[dict[Any, float]](), 5000 if call.column is None else 200
+        first = 5000 if call.column is None else 200
+        found: list[dict[Any, float]] = []
         for beginning in rounds.beginnings if rounds else [[]]:
             here: dict[Any, float] = {}
             found.append(here)

@@ -80,10 +80,9 @@ class Reach:
                 self._visit(name, value)
             # Of a module, only what the task's code names can be reached.
             for module in () if self._queue else self._modules:
-                self._visit_globals(
-                    vars(module), self.mentioned & vars(module).keys() | self._stored
-                )
-        self.places += [Contents(*named) for named in self._containers.items()]
+                named = self.mentioned.intersection(vars(module))
+                self._visit_globals(vars(module), named | self._stored)
+        self.places += [Contents(name, held) for name, held in self._containers.items()]
 
     def override(self, place: Place, value: object) -> None:
         """Put `value` in a place until `restore`."""
@@ -172,8 +171,7 @@ class Reach:
         if not isinstance(value, np.ndarray) or value.flags.writeable:
             self._containers[name].append(value)
         if isinstance(value, np.ndarray):
-            self._follow(name, value.flat if value.dtype == object else ())
-            self.references[id(value.base)] += 1
+            self._follow(name, [value.base, *(value.flat if value.dtype == object else ())])
         if isinstance(value, BUFFERS):
             return
         items = list(value.values() if isinstance(value, dict) else value)

@@ -6,7 +6,6 @@ counter that is only compared with numbers is a clock, and is held at one time f
 """
 
 import collections
-import functools
 import math
 import operator
 import sys
@@ -152,10 +151,14 @@ class Sealed:
     __class__ = property(_read)
 
 
+def _comparison(relation: Callable[[Any, Any], bool]) -> Callable[[Sealed, object], bool]:
+    return lambda sealed, other: sealed._compare(relation, other)
+
+
 # Now a `match` asks for its length, and does not just take it for no list.
 Sequence.register(Sealed)
 for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
-    setattr(Sealed, f"__{_name}__", functools.partialmethod(Sealed._compare, vars(operator)[_name]))
+    setattr(Sealed, f"__{_name}__", _comparison(getattr(operator, _name)))
 _OPERATORS = "floordiv mod divmod pow matmul and or xor lshift rshift"
 _READS = """getattr hash bool int float complex index trunc floor ceil pos invert repr str format
     len iter reversed contains delitem array reduce_ex"""

@@ -62,7 +62,8 @@ class State:
 
     def save(self, holding: bool = True) -> Saved:
         """The state between calls. If `holding`, what is ignored is as a reset first left it."""
-        freezer, saved, logs, seen = self._freezer, [], [], dict[int, Any]()
+        seen: dict[int, Any] = {}
+        freezer, saved, logs = self._freezer, [], []
         for place, seal in self._varying.items():
             value, freezer.place = place.get(), place.name
             if seal and type(value) in NUMBERS:

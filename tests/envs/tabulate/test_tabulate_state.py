@@ -537,6 +537,11 @@ def by_matching(self):
     [
         in_view((2, 1, 0)),
         in_view((1, 0, 2)),
+        (
+            lambda self: (self.lamps.fill(False), setattr(self, "last", self.lamps[-1])),
+            lambda self: self.last.fill(True),
+            lambda self: self.lamps[-1, 0],
+        ),
         in_new(Tagged),
         in_new(lambda: lambda: None),
         (
@@ -567,6 +572,7 @@ def test_hidden_state_that_sampling_would_miss_is_named(begin, switch, is_on):
     task = type("Rare", (Corridor,), {"begin": begin, "extra": extra})()
     task.module = types.ModuleType("settings")
     task.module.lamps = False
+    task.lamps = np.zeros(4, bool).reshape(2, 2)
     with pytest.raises(ValueError, match="depends on `lamps`"):
         mc.tabulate(task)
 
