@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import random
+import threading
 import types
 
 import numpy as np
@@ -609,3 +610,14 @@ def test_a_container_whose_own_code_reads_its_attributes_is_state_like_any_other
     with pytest.raises(ValueError, match="depends on `lamps"):
         mc.tabulate(task)
     assert task.lamps.nnz == 0
+
+
+def test_a_total_that_is_kept_out_of_reach_and_read_later_is_refused():
+    class Stashing(Bookkeeping):
+        stash = threading.local()
+
+        def extra(self):
+            return float(vars(self.stash).setdefault("first", self.total))
+
+    with pytest.raises(ValueError, match="did not repeat"):
+        mc.tabulate(Stashing())
