@@ -47,7 +47,7 @@ def uses(code: CodeType) -> Uses:
                 found.chains.append(chain := [name])
             elif operation == "LOAD_DEREF" and name in code.co_freevars:
                 found.chains.append(chain := [name])
-            elif rebinds(step, inner):
+            elif _rebinds(step, inner):
                 found.rebound.add(name)
             elif operation in ("STORE_ATTR", "DELETE_ATTR"):
                 found.stored.add(name)
@@ -56,7 +56,7 @@ def uses(code: CodeType) -> Uses:
     return found._replace(globals=sorted(set(found.globals)))
 
 
-def rebinds(step: dis.Instruction, code: CodeType) -> bool:
+def _rebinds(step: dis.Instruction, code: CodeType) -> bool:
     """Whether an instruction of `code` assigns or deletes a global or a closure variable."""
     if step.opname in ("STORE_DEREF", "DELETE_DEREF"):
         return step.argval in code.co_freevars
