@@ -25,6 +25,9 @@ WELL_KNOWN = 10
 DISASTER = 40
 """What a practised behaviour never does may cost this many times the range of its own returns."""
 
+MOST_UNTRIED = 1 / 5
+"""That is feared if the log lacks over this share of the target's breaks with those habits."""
+
 _Z_SQUARED = 3.84
 """Wilson's bound: an outcome not seen in n steps has a probability below this over n plus this."""
 
@@ -134,7 +137,7 @@ class Gaps:
         self.table = steps[:, None] * target * np.where(trapped | (counts.table == 0), 1.0, lost)
         self.unseen = min(1.0, float(self.table.sum()))
         self.earned = float(steps @ chain.reward)
-        self.avoided = _avoided(log, counts.table, target, self.table)
+        self.avoided = _avoided(log, counts.table, steps[:, None] * target, self.table)
         self.endless = float((self.table * trapped).sum())
         paying = self.endless > 0 and counts.chain(target * trapped, gamma).reward.any()
         self.unbounded = paying or self.table[:, ~counts.table.any(axis=0)].any()
@@ -145,7 +148,7 @@ class Gaps:
         return bool(large or self.unbounded or self.avoided > noise)
 
 
-def _avoided(log: Steps, n: IntArray, target: FloatArray, gaps: FloatArray) -> float:
+def _avoided(log: Steps, n: IntArray, uses: FloatArray, gaps: FloatArray) -> float:
     """A sparse log's gaps are like the pairs that it saw, but avoided ones may be like none."""
     steps, unseen = n.sum(axis=1, keepdims=True), gaps.sum()
     shunned = (n == 0) & (steps >= WELL_KNOWN * n.shape[1])
@@ -153,10 +156,12 @@ def _avoided(log: Steps, n: IntArray, target: FloatArray, gaps: FloatArray) -> f
     if unseen and _won_or_lost(log):
         # The behaviour itself often meets the worst outcome, so the range of returns covers a
         # scatter of detours. It may not cover one gap, or states where the target only detours.
-        return float(2 * max(avoided.max(), avoided[~(target * n).any(axis=1)].sum()) - unseen)
+        return float(2 * max(avoided.max(), avoided[~(uses * n).any(axis=1)].sum()) - unseen)
     # A behaviour that keeps to one action seems to know the task, and even a short log shows that.
-    habitual = n.max(axis=1, keepdims=True) > np.maximum(WELL_KNOWN, steps / 2)
-    feared = gaps[(n == 0) & habitual].sum()
+    habit = n.max(axis=1, keepdims=True)
+    breaks = (n < habit) & (habit > np.maximum(WELL_KNOWN, steps / 2))
+    untried = gaps[breaks & (n == 0)].sum()
+    feared = untried if untried > MOST_UNTRIED * uses[breaks].sum() else 0.0
     return float(max(2 * avoided.sum() - unseen, DISASTER * (2 * feared - unseen)))
 
 

@@ -144,6 +144,17 @@ def test_a_cliff_that_the_behaviour_keeps_from(episodes, epsilon):
     assert modelled(log, (1 - epsilon) * best + epsilon / 4, gamma=0.99).interval == INFINITE
 
 
+@pytest.mark.parametrize(("task", "episodes"), [("CliffWalking-v1", 300), ("Taxi-v4", 3000)])
+def test_a_behaviour_that_tries_every_action_supports_an_interval(task, episodes):
+    env = mc.from_gymnasium(task)
+    best = mc.solve(env, gamma=0.99).policy
+    behaviour, target = ((1 - epsilon) * best + epsilon / env.n_actions for epsilon in (0.3, 0.1))
+    result = modelled(mc.collect(env, behaviour, episodes=episodes, seed=0), target, gamma=0.99)
+    # At 1.5 times its half-width, a 95% interval reaches three standard errors.
+    reach = 0.75 * (result.interval[1] - result.interval[0])
+    assert abs(result.value - mc.solve(env, gamma=0.99, policy=target).start_value) < reach < 10
+
+
 @pytest.mark.parametrize("visits", [25, 2500])
 def test_scattered_gaps_are_bounded_where_episodes_are_won_or_lost(visits):
     states = np.arange(40 * visits) % 40
