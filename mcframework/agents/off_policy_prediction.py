@@ -58,7 +58,8 @@ class OffPolicyPrediction:
             this is an array, or is a function or mapping and each row's state is known.
         behaviour: The policy to follow, likewise. It must cover the target's actions.
         gamma: The discount, in [0, 1].
-        estimator: How to learn one entry.
+        estimator: How to learn one entry. With a return that bootstraps, give one that forgets,
+            such as `PolynomialStep`: a plain mean keeps its early errors for a very long time.
         returns: How to correct for following the behaviour.
         visits: Learn from the `"first"` visit in each episode, or from `"every"` one.
         exploring_starts: Begin each episode anywhere, with a uniformly random action.

@@ -451,3 +451,8 @@ def test_a_policy_that_reads_values_to_no_effect_is_accepted():
     result = mc.evaluate(KINDS["rows"].env, Dithering(1), gamma=GAMMA, seed=0, engine="compiled")
     value, error = from_interval(result)
     assert abs(value - exact(UNIFORM)) < 4 * error
+
+
+def test_an_agent_in_place_of_a_policy():
+    with pytest.raises(TypeError, match=r"is the agent QLearning.*Train it, and give `run\.act`"):
+        mc.evaluate(mc.envs.GridWorld(), mc.QLearning(gamma=0.9), gamma=0.9)

@@ -55,6 +55,11 @@ def as_policy(policy: PolicyLike, name: str) -> Policy:
             return FunctionPolicy(policy.__getitem__, name)
         entries = {key(s): dict(a) if isinstance(a, Mapping) else a for s, a in policy.items()}
         return FunctionPolicy(Entries(entries, name), name, steady=True)
+    if roles.role_of(policy) == "agent":
+        raise TypeError(
+            f"{name} is the agent {roles.name_of(policy)}, which holds nothing that it has "
+            "learned. Train it, and give `run.act`."
+        )
     if hasattr(policy, "probabilities"):
         roles.require(policy, "policy", name)
         return blind(cast("Policy", policy), name)
