@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from mcframework._support.labels import labels_of, named
-from mcframework._support.roles import plays
+from mcframework._support.roles import plays, require
 from mcframework.agents.backward import corrected, step_back, tail_sample
 from mcframework.agents.fixed_policies import (
     PolicyLike,
@@ -18,7 +18,7 @@ from mcframework.agents.fixed_policies.noted import NotedPolicy
 from mcframework.agents.importance import require_stated
 from mcframework.agents.prediction_tables import PredictionTables, state_values
 from mcframework.agents.settings import DISCOUNT, Visits, starts_rule, visit_rule
-from mcframework.estimators import SampleAverage
+from mcframework.estimators import PolynomialStep, SampleAverage
 from mcframework.protocols import (
     ActionValues,
     AnyEstimator,
@@ -30,7 +30,7 @@ from mcframework.protocols import (
     StateValues,
     Visit,
 )
-from mcframework.returns import WeightedIS
+from mcframework.returns import WeightedIS, bootstraps
 from mcframework.statistics import sums
 
 
@@ -43,6 +43,12 @@ def _target(value: PolicyLike) -> TablePolicy | NotedPolicy:
 
 def _behaviour(value: PolicyLike) -> Policy:
     return as_policy(value, "OffPolicyPrediction's behaviour")
+
+
+def _estimator(agent: "OffPolicyPrediction") -> AnyEstimator:
+    # Defaults are made before any validator runs.
+    require(agent.returns, "returns", "OffPolicyPrediction's returns")
+    return PolynomialStep(0.65) if bootstraps(agent.returns) else SampleAverage()
 
 
 @attrs.frozen
@@ -58,9 +64,9 @@ class OffPolicyPrediction:
             this is an array, or is a function or mapping and each row's state is known.
         behaviour: The policy to follow, likewise. It must cover the target's actions.
         gamma: The discount, in [0, 1].
-        estimator: How to learn one entry. With a return that bootstraps, give one that forgets,
-            such as `PolynomialStep`: a plain mean keeps its early errors for a very long time.
         returns: How to correct for following the behaviour.
+        estimator: How to learn one entry. By default it is `SampleAverage`, or `PolynomialStep` if
+            the return bootstraps, because a plain mean would hardly forget its early errors.
         visits: Learn from the `"first"` visit in each episode, or from `"every"` one.
         exploring_starts: Begin each episode anywhere, with a uniformly random action.
 
@@ -75,10 +81,12 @@ class OffPolicyPrediction:
     target: TablePolicy | NotedPolicy = attrs.field(converter=_target)
     behaviour: Policy = attrs.field(converter=_behaviour)
     gamma: float = attrs.field(kw_only=True, **DISCOUNT)
-    estimator: AnyEstimator = attrs.field(
-        default=SampleAverage(), validator=plays("estimator"), kw_only=True
-    )
     returns: Return = attrs.field(default=WeightedIS(), validator=plays("returns"), kw_only=True)
+    estimator: AnyEstimator = attrs.field(
+        default=attrs.Factory(_estimator, takes_self=True),
+        validator=plays("estimator"),
+        kw_only=True,
+    )
     visits: Visits = attrs.field(default="first", converter=visit_rule, kw_only=True)
     exploring_starts: bool = attrs.field(default=False, converter=starts_rule, kw_only=True)
 

@@ -138,6 +138,18 @@ def test_an_estimator_that_never_reads_its_weight(own):
         assert v(mended, returns) == pytest.approx(v(mc.SampleAverage(), returns))
 
 
+def test_retrace_predicts_a_long_task_with_its_default_estimator():
+    env = mc.from_gymnasium("FrozenLake-v1")
+    best = mc.solve(env, gamma=0.99)
+    agent = mc.OffPolicyPrediction(best.policy, uniform(env), gamma=0.99, returns=mc.Retrace())
+    with pytest.raises(TypeError, match="Call it"):
+        mc.OffPolicyPrediction(best.policy, uniform(env), gamma=0.99, returns=mc.Retrace)
+    values = [mc.train(env, agent, episodes=5e5, seed=seed).v[0] for seed in range(6)]
+    # The last of the bias is under 2%; with a plain mean it is 80%.
+    allowed = 0.02 * best.start_value + 4 * np.std(values, ddof=1) / math.sqrt(6)
+    assert abs(np.mean(values) - best.start_value) < allowed < 0.05
+
+
 def test_a_behaviour_that_misses_an_action():
     with pytest.raises(ValueError, match="never takes action 1 in state 2"):
         mc.OffPolicyPrediction([0, 0, 1], [0, 0, 0], gamma=1)
