@@ -108,7 +108,29 @@ class Environment(Protocol[State]):
 
 
 class HasLegalActions(Protocol[State_contra]):
-    """An environment in which only some actions are allowed."""
+    """An environment in which only some actions are allowed.
+
+    Its `step` is never given any other action.
+    See [Optional members](../guides/environment.md#optional-members).
+
+    Examples:
+        >>> class Change:  # Pay 5 with as few coins of 1 and 2 as possible.
+        ...     n_states, n_actions = 6, 2
+        ...
+        ...     def reset(self, rng):
+        ...         return 5
+        ...
+        ...     def legal_actions(self, owed):
+        ...         return range(min(owed, 2))
+        ...
+        ...     def step(self, owed, action, rng):
+        ...         return mc.Step(owed - action - 1, -1.0, owed == action + 1)
+        ...
+        ...     def observe(self, owed):
+        ...         return owed
+        >>> mc.solve(Change(), gamma=1).start_value
+        -3.0
+    """
 
     def legal_actions(self, state: State_contra, /) -> Iterable[int] | IntArray:
         """The numbers of the actions allowed in `state`: at least one, and none twice."""
@@ -119,7 +141,14 @@ class HasTimeLimit(Protocol):
     """An environment that truncates its episodes.
 
     If its `step` applies the limit too, it can have `with_max_steps(max_steps)`, which gives the
-    same task with the limit that a run asks for.
+    same task with the limit that a run asks for. See
+    [Truncated episodes](../guides/uncertainty.md#truncated-episodes).
+
+    Examples:
+        >>> class Hurried(mc.envs.Blackjack):
+        ...     max_steps = 1
+        >>> mc.train(Hurried(), mc.Sarsa(gamma=1), episodes=100, engine="python").steps
+        100
     """
 
     @property
@@ -129,7 +158,20 @@ class HasTimeLimit(Protocol):
 
 
 class StartsAnywhere(Protocol[State_co]):
-    """An environment that supports exploring starts."""
+    """An environment that supports exploring starts.
+
+    An agent with `exploring_starts=True` calls this method in place of `reset`.
+    See [Optional members](../guides/environment.md#optional-members).
+
+    Examples:
+        >>> class AnyHand(mc.envs.Blackjack):
+        ...     def reset_anywhere(self, rng):
+        ...         return int(rng.integers(self.n_states))
+        >>> agent = mc.MonteCarloControl(gamma=1, exploring_starts=True)
+        >>> run = mc.train(AnyHand(), agent, episodes=3000, seed=0, engine="python")
+        >>> bool(run.counts.any(axis=1).all())
+        True
+    """
 
     def reset_anywhere(self, rng: "np.random.Generator", /) -> State_co:
         """Start an episode so that every state that is not terminal can come first."""
@@ -150,7 +192,17 @@ class Layout(NamedTuple):
 
 
 class HasLayout(Protocol):
-    """An environment that can be drawn as a grid."""
+    """An environment that can be drawn as a grid.
+
+    Its layout has a cell for each row of the table, and a move for each action.
+    See [Grids](../guides/plots.md#grids).
+
+    Examples:
+        >>> layout = mc.Layout(cells=("SG",), moves=((0, 1),))
+        >>> step = mc.TabularMDP.from_outcomes([(0, 0, 1, 1, 1, True)], start=0, layout=layout)
+        >>> mc.plot.state_values(step, mc.solve(step, gamma=1)).get_xlabel()
+        'Column'
+    """
 
     @property
     def layout(self) -> Layout | None:
@@ -262,7 +314,10 @@ class Policy(Protocol):
 
 
 class HasValue(Protocol):
-    """An estimate: a NamedTuple of numbers, or of fixed-length tuples of them, with a `value`."""
+    """An estimate: a NamedTuple of numbers, or of fixed-length tuples of them, with a `value`.
+
+    [`ValueEstimator`][mcframework.ValueEstimator] has its laws and an example.
+    """
 
     @property
     def value(self) -> float:
@@ -271,7 +326,15 @@ class HasValue(Protocol):
 
 
 class HasVariance(HasValue, Protocol):
-    """An estimate that also has the variance of its returns, as `Moments` does."""
+    """An estimate that also has the variance of its returns, as `Moments` does.
+
+    [`Thompson`][mcframework.Thompson] needs one. See
+    [Let a policy read the estimate](../guides/estimator.md#let-a-policy-read-the-estimate).
+
+    Examples:
+        >>> mc.estimate(mc.RunningVariance(), [1, 5]).variance
+        4.0
+    """
 
     @property
     def variance(self) -> float:
@@ -475,7 +538,11 @@ class Transition(NamedTuple):
 
 
 class HasActionValues(Protocol):
-    """An agent's memory: a NamedTuple of arrays, or of such tuples, with `q` and `counts`."""
+    """An agent's memory: a NamedTuple of arrays, or of such tuples, with `q` and `counts`.
+
+    [`Tables`][mcframework.Tables] is one. For an example of another, see
+    [A memory of your own](../guides/agent.md#a-memory-of-your-own).
+    """
 
     @property
     def q(self) -> FloatArray:
@@ -576,7 +643,15 @@ Memory_contra = TypeVar("Memory_contra", bound=HasActionValues, contravariant=Tr
 class LearnsEachStep(Protocol[Memory_contra]):
     """An agent that learns during its episodes. `learn` is still called at the end of each.
 
-    See [Learn at each step](../guides/agent.md#learn-at-each-step) for an example.
+    It keeps the laws of `Agent`. See [Learn at each step](../guides/agent.md#learn-at-each-step).
+
+    Examples:
+        >>> class Myopic(mc.QLearning):
+        ...     def learn_step(self, memory, step):
+        ...         memory.update(self.estimator, step.state, step.action, step.reward)
+        >>> run = mc.train(mc.envs.GridWorld(), Myopic(gamma=0), episodes=100, seed=0)
+        >>> run.value(2, 3)
+        1.0
     """
 
     def learn_step(self, memory: Memory_contra, step: Transition, /) -> None:
@@ -585,7 +660,20 @@ class LearnsEachStep(Protocol[Memory_contra]):
 
 
 class HasStateValues(Protocol[Memory_contra]):
-    """An agent that estimates each state's value. Otherwise a run's `v` is the best of `q`."""
+    """An agent that estimates each state's value. Otherwise a run's `v` is the best of `q`.
+
+    The method only reads `memory`. See
+    [A memory of your own](../guides/agent.md#a-memory-of-your-own).
+
+    Examples:
+        >>> class Cautious(mc.QLearning):
+        ...     def state_values(self, memory):
+        ...         worst = memory.q.min(axis=1)
+        ...         return mc.StateValues(worst, np.full(len(worst), np.nan), ("No errors.",))
+        >>> env, agent = mc.envs.GridWorld(), Cautious(gamma=0.9)
+        >>> round(mc.train(env, agent, episodes=300, seed=0, engine="python").value(6), 2)
+        -0.1
+    """
 
     def state_values(self, memory: Memory_contra, /) -> StateValues:
         """What `memory` says about each state."""
@@ -621,7 +709,17 @@ Label_co = TypeVar("Label_co", covariant=True)
 
 
 class Labels(Protocol[Label_co]):
-    """A two-way map between the user's own states or actions and their numbers."""
+    """A two-way map between the user's own states or actions and their numbers.
+
+    Numbers count from 0, and `number(label(n))` is `n`. See
+    [Build a model](../guides/models.md#build-a-model).
+
+    Examples:
+        >>> outcomes = [("dry", "water", 1.0, "wet", 1, True)]
+        >>> states = mc.TabularMDP.from_outcomes(outcomes, start="dry").state_labels
+        >>> states.number("wet"), states.label(0)
+        (1, 'dry')
+    """
 
     def __len__(self) -> int: ...
 
@@ -635,7 +733,18 @@ class Labels(Protocol[Label_co]):
 
 
 class HasLabels(Protocol[Label_co]):
-    """An environment whose results can be looked up in the user's own terms."""
+    """An environment whose results can be looked up in the user's own terms.
+
+    Either member may be a plain list, with one distinct label for each row or column.
+    See [Optional members](../guides/environment.md#optional-members).
+
+    Examples:
+        >>> class Named(mc.envs.Blackjack):
+        ...     action_labels = ["stick", "hit"]
+        >>> run = mc.train(Named(), mc.QLearning(gamma=1), episodes=3000, seed=0, engine="python")
+        >>> run.act(Named().row(player=20, dealer=10, usable_ace=False))
+        'stick'
+    """
 
     @property
     def state_labels(self) -> Labels[object]:

@@ -33,7 +33,19 @@ _PREFETCHED_OUTCOMES = 32
 
 @runtime_checkable
 class HasModel(Protocol):
-    """An environment that knows its own dynamics, so that `solve` can be exact."""
+    """An environment that knows its own dynamics, so that `solve` can be exact.
+
+    `testing.check_environment` tests that the model agrees with `reset` and `step`. See
+    [Build a model](../guides/models.md#build-a-model).
+
+    Examples:
+        >>> class Coin:
+        ...     def model(self):
+        ...         outcomes = [(0, 0, 0.5, 0, prize, True) for prize in (0, 1)]
+        ...         return mc.TabularMDP.from_outcomes(outcomes, start=0)
+        >>> mc.solve(Coin(), gamma=1).start_value
+        0.5
+    """
 
     def model(self) -> "TabularMDP":
         """The same task as a table, whose states are this environment's rows."""
