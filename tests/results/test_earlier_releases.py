@@ -68,6 +68,7 @@ def test_the_same_call_goes_on_from_a_checkpoint_of_an_earlier_release(name, tmp
     assert mc.train(env, agent, **options).history.episodes.tolist() == SNAPSHOTS
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="They hold step sizes from Linux's `pow`.")
 def test_built_in_components_keep_the_fingerprints_by_which_checkpoints_know_them():
     recorded = Path(__file__).parents[1] / "fixtures" / "0.3.0" / "fingerprints.json"
     assert fingerprints() == json.loads(recorded.read_text())
