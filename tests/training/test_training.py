@@ -1,5 +1,4 @@
 import math
-import os
 import random
 import signal
 import subprocess
@@ -187,7 +186,7 @@ class Endless(Loop):
 @pytest.mark.parametrize(("env", "learned"), [(Loop(stop=0.5), True), (Endless(stop=0), False)])
 def test_ctrl_c_stops_a_compiled_run(env, learned):
     mc.train(env, textbook(), episodes=0, engine="compiled")
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as caught:
         mc.train(env, textbook(), steps=1e15, seed=0)
     assert (mc.Run.recover(caught.value).episodes > 0) == learned
