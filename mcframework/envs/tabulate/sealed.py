@@ -130,6 +130,8 @@ class Sealed:
         return self.seal.unread
 
     def __getitem__(self, key: object) -> "Sealed":
+        if type(key) is slice and self.seal.tally is False:
+            return self._fallible()
         return self.get(key, 0)._fallible()
 
     def __setitem__(self, key: object, value: object) -> None:

@@ -337,18 +337,22 @@ def _listed(actions: Any) -> list[Any] | None:
 
 
 def _own_actions(env: Any) -> Any:
+    def now(name: str) -> Any:
+        found = getattr(env, name)
+        return list(found) if isinstance(found, str) else found
+
     for name in ("action_space", "actions", "n_actions"):
-        if isinstance(found := getattr(env, name, None), str) and found:
-            return list(found)
-        if _listed(found):
+        # A property may fail, or be empty, until the task has been reset.
+        computed = isinstance(getattr(type(env), name, None), property)
+        if computed or (hasattr(env, name) and _listed(now(name))):
             # They may change with the state.
-            return lambda: getattr(env, name)
+            return lambda: now(name)
     if inspect.ismethod(getattr(env, "actions", None)):
         return env.actions
     raise TypeError(
         f"tabulate does not know the actions of {type(env).__name__}, which has no `action_space`, "
-        "`actions` or `n_actions`. Pass actions=[...], or a function from an observation to its "
-        "legal actions."
+        "`actions` or `n_actions` before it is reset. Pass actions=[...], or a function from an "
+        "observation to its legal actions."
     )
 
 

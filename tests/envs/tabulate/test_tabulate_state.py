@@ -587,6 +587,26 @@ def test_totals_that_are_only_reported_do_not_matter():
     assert_is_the_corridor(mc.tabulate(Reporting()))
 
 
+def test_the_end_of_a_history_matters_only_if_it_is_read():
+    class Recent(Corridor):
+        def begin(self):
+            self.path, self.recent = [], []
+
+        def extra(self):
+            self.path.append(self.x)
+            self.recent = self.path[-2:]
+            self.average = np.mean(self.path[-10:])
+            return 0
+
+    class Reading(Recent):
+        def extra(self):
+            return (self.recent == [0, 0]) + super().extra()
+
+    assert_is_the_corridor(mc.tabulate(Recent(), max_states=500))
+    with pytest.raises(ValueError, match="depends on"):
+        mc.tabulate(Reading())
+
+
 @pytest.mark.parametrize(
     ("make", "view"),
     [(lambda: np.zeros(8, object), lambda whole: whole[:1]), (lambda: bytearray(8), np.frombuffer)],

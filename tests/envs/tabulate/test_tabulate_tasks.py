@@ -147,6 +147,28 @@ def test_a_task_whose_own_actions_change_is_asked_in_every_state(name, first, ch
     assert mc.solve(mc.tabulate(task), gamma=0.5).start_value == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize("members", [{}, {"x": None}, {"n_actions": 2}])
+def test_a_property_for_the_actions_is_not_read_before_a_reset(members):
+    actions = property(lambda self: [1, -1] if self.x > 0 else [1])
+    model = mc.tabulate(type("Walled", (Corridor,), {"actions": actions, **members})())
+    assert model.legal.sum(axis=1)[:2].tolist() == [1, 2]
+
+
+def test_actions_that_are_the_letters_of_a_string_may_change():
+    class Letters:
+        actions = "ab"
+
+        def reset(self):
+            self.actions = "ab"
+            return self.actions
+
+        def step(self, letter):
+            self.actions = self.actions.replace(letter, "")
+            return self.actions, {"a": 1, "b": 2}[letter], not self.actions
+
+    assert mc.solve(mc.tabulate(Letters()), gamma=0.9).start_value == pytest.approx(2.9)
+
+
 def test_actions_may_be_an_enum_or_an_iterator():
     for actions in (enum.IntEnum("Move", {"BACK": -1, "ON": 1}), iter([-1, 1])):
         assert_is_the_corridor(mc.tabulate(Corridor(), actions=actions))
