@@ -117,6 +117,7 @@ def _compositions(env):
         "The same, in place": textbook(policy=tasks.NumpyInPlace()),
         "A user's ε-greedy with `flatnonzero`": textbook(policy=tasks.NumpyTies()),
         "A user's UCB with `where`": textbook(policy=tasks.NumpyUpperBound()),
+        "A user's ε-greedy with lists and `sorted`": textbook(policy=tasks.Ranked()),
     }
 
 

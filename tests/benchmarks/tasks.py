@@ -126,6 +126,14 @@ class NumpyUpperBound:
         out[:] = 0.1 / len(out) + 0.9 * best / best.sum()
 
 
+class Ranked:
+    def probabilities(self, actions, out):
+        order = sorted(actions.values)
+        best = [1.0 if value == order[-1] else 0.0 for value in actions.values]
+        for i in range(len(out)):
+            out[i] = 0.1 / len(out) + 0.9 * best[i] / sum(best)
+
+
 class Walk:
     """A short random walk that counts its steps, so it runs in Python."""
 

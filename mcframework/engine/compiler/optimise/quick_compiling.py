@@ -6,6 +6,7 @@ Each of the first two saves about 7% of a run that compiles. The third halves on
 from collections.abc import Sequence
 from typing import Any
 
+from llvmlite import binding
 from numba.core import codegen, types, typing
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
@@ -30,6 +31,17 @@ class OneLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+        if not any(function.name == "NRT_decref" for function in module.functions):
+            return
+        # Needless counting must go before inlining, or loops over lists run at as little as 0.15x.
+        for function in module.functions:
+            if not function.is_declaration:
+                passes = binding.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_simplify_cfg_pass()
+                passes.add_refprune_pass()
+                passes.run(function, self._codegen._pass_builder())
 
     def _optimize_final_module(self) -> None:
         self._run_passes(opt=0, loop_vectorize=False, slp_vectorize=False, cost="cheap")
