@@ -1,5 +1,7 @@
 """Off-policy prediction: the values of one policy, from following another."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 
@@ -45,10 +47,15 @@ def _behaviour(value: PolicyLike) -> Policy:
     return as_policy(value, "OffPolicyPrediction's behaviour")
 
 
-def _estimator(agent: "OffPolicyPrediction") -> AnyEstimator:
-    # Defaults are made before any validator runs.
-    require(agent.returns, "returns", "OffPolicyPrediction's returns")
-    return PolynomialStep(0.65) if bootstraps(agent.returns) else SampleAverage()
+def _default(plain: object, bootstrapping: object) -> Any:
+    """A default that depends on whether the agent's return bootstraps."""
+
+    def choose(agent: "OffPolicyPrediction") -> object:
+        # Defaults are made before any validator runs.
+        require(agent.returns, "returns", "OffPolicyPrediction's returns")
+        return bootstrapping if bootstraps(agent.returns) else plain
+
+    return attrs.Factory(choose, takes_self=True)
 
 
 @attrs.frozen
@@ -67,7 +74,8 @@ class OffPolicyPrediction:
         returns: How to correct for following the behaviour.
         estimator: How to learn one entry. By default it is `SampleAverage`, or `PolynomialStep` if
             the return bootstraps, because a plain mean would hardly forget its early errors.
-        visits: Learn from the `"first"` visit in each episode, or from `"every"` one.
+        visits: Learn from the `"first"` visit in each episode, or from `"every"` one. By default it
+            is the first, or every one if the return bootstraps.
         exploring_starts: Begin each episode anywhere, with a uniformly random action.
 
     Examples:
@@ -83,11 +91,13 @@ class OffPolicyPrediction:
     gamma: float = attrs.field(kw_only=True, **DISCOUNT)
     returns: Return = attrs.field(default=WeightedIS(), validator=plays("returns"), kw_only=True)
     estimator: AnyEstimator = attrs.field(
-        default=attrs.Factory(_estimator, takes_self=True),
+        default=_default(SampleAverage(), PolynomialStep(0.65)),
         validator=plays("estimator"),
         kw_only=True,
     )
-    visits: Visits = attrs.field(default="first", converter=visit_rule, kw_only=True)
+    visits: Visits = attrs.field(
+        default=_default("first", "every"), converter=visit_rule, kw_only=True
+    )
     exploring_starts: bool = attrs.field(default=False, converter=starts_rule, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
