@@ -4,7 +4,9 @@ Each function takes a function, a class, a module, a frame, or the name of a mod
 """
 
 import functools
+import inspect
 import sys
+import warnings
 from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import TypeAlias
@@ -35,6 +37,14 @@ def home(code: Code) -> str:
 def is_ours(code: Code) -> bool:
     """Whether it belongs to this package, whose code cannot change while it runs."""
     return home(code).partition(".")[0] == "mcframework"
+
+
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and is_ours(frame):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def is_library(code: Code) -> bool:

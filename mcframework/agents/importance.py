@@ -36,8 +36,8 @@ class RatioTables(NamedTuple):
         if weighted and not takes_weights(estimator):
             raise TypeError(
                 f"The estimator {name_of(estimator)} takes no weights, but a weighted return such "
-                "as WeightedIS corrects only through them. Have `update` move min(1, weight * "
-                "step) of the way, as SampleAverage does, or use PerDecisionIS or Retrace."
+                "as WeightedIS corrects only through them. Use PerDecisionIS or Retrace, or have "
+                "`update` move min(1, weight * step) of the way, as SampleAverage does."
             )
         shape = (n_states, n_actions if weighted else 0)
         tables = Tables.create(estimator, n_states, n_actions)

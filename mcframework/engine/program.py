@@ -4,9 +4,7 @@ import contextlib
 import contextvars
 import functools
 import gc
-import inspect
 import linecache
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
@@ -238,9 +236,5 @@ def _without_collecting() -> Iterator[None]:
 
 
 def _warn(message: str) -> None:
-    """Warn at the first line outside this package."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and origins.is_ours(frame):
-        frame, level = frame.f_back, level + 1
     if not already_said.get():
-        warnings.warn(message, NotCompiledWarning, stacklevel=level)
+        origins.warn_caller(message, NotCompiledWarning)

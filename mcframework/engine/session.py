@@ -23,6 +23,7 @@ from mcframework.engine.loop import Limits
 from mcframework.engine.program import Engine, Program
 from mcframework.engine.snapshot import CURVE_BINS, Snapshot, arrays_of, bin_bits, overlay, views_of
 from mcframework.engine.workspace import EPISODES, EVERY_STEP, PAUSED_ROW, STEPS
+from mcframework.envs.gym.stepped import GymEnvironment
 from mcframework.envs.simulator import Simulator
 from mcframework.protocols import Visit
 
@@ -112,8 +113,10 @@ class Session:
 
     def run(self, episodes: int | None, steps: int | None) -> Iterator[None]:
         """Go on until either total is reached, pausing often between episodes."""
-        with unseeded_draws.reported(self.env, not self.compiled["environment"]):
-            yield from self._chunks(*(sys.maxsize if n is None else n for n in (episodes, steps)))
+        chunks = self._chunks(*(sys.maxsize if n is None else n for n in (episodes, steps)))
+        # Compiled code never uses a global generator, and a Gymnasium task watches for itself.
+        safe = self.compiled["environment"] or isinstance(self.env, GymEnvironment)
+        return chunks if safe else unseeded_draws.watched(chunks)
 
     def _chunks(self, episodes: int, steps: int) -> Iterator[None]:
         chunk, copied = 256, time.monotonic()

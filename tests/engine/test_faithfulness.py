@@ -385,7 +385,6 @@ def test_an_overflow_late_in_a_run():
 
 
 @pytest.mark.parametrize("draw", [lambda t, rng: random.random(), lambda t, rng: np.random.rand()])
-@pytest.mark.filterwarnings("ignore:This run drew from the global")
 def test_global_randomness_is_said_to_defeat_the_seed(draw):
     with pytest.warns(mc.NotCompiledWarning, match="`seed` cannot repeat the run"):
         mc.train(Pays(draw), textbook(), episodes=1)

@@ -220,5 +220,6 @@ def test_a_simulator_that_draws_from_a_global_generator(module, recwarn):
 
     assert train(lambda rng: rng.random()) == train(lambda rng: rng.random())
     assert not recwarn
-    with pytest.warns(UserWarning, match="global (np.)?random, .* cannot be repeated.*`rng`"):
+    with pytest.warns(UserWarning, match="global (np.)?random, .* be repeated.*`rng`") as said:
         train(lambda rng: module.random())
+    assert [warning.filename for warning in said] == [__file__]

@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import warnings
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcframework._support.labels import Span
+from mcframework._support.origins import warn_caller
 from mcframework._support.validation import table_size
 from mcframework.envs.gym import published_table
 from mcframework.envs.gym.copying import pickled_whole
@@ -202,11 +202,10 @@ class GymEnvironment:
             before, self._own = self._own, own_generators(self.env.unwrapped)
             self._warned.update(outlasting(before, self._own))
         if self._warned:
-            warnings.warn(
+            warn_caller(
                 f"While {self.env} ran, {' and '.join(sorted(self._warned))} was drawn from, "
                 "which the run's seed does not control, so the run cannot be repeated. In "
-                "the task, call super().reset(seed=seed) and draw only from self.np_random.",
-                stacklevel=2,
+                "the task, call super().reset(seed=seed) and draw only from self.np_random."
             )
 
     def _old_api(self, problem: str) -> TypeError:
