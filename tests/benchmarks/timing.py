@@ -22,8 +22,9 @@ def rate(work, target=0.4):
     """Steps a second of `work(budget)`, which gives the steps that it took."""
     work(10)
     budget = 2000
-    while (taken := seconds(functools.partial(work, budget), 1)) < target / 10:
-        budget *= 8
+    # A large task's set-up alone can look like a long run, so go on until the steps outweigh it.
+    while (taken := seconds(functools.partial(work, budget), 1)) < target / 3:
+        budget *= 4
     budget, steps = int(budget * target / taken), []
     return 1 / seconds(lambda: steps.append(work(budget))) * steps[-1]
 
