@@ -129,6 +129,8 @@ class Simulator(Generic[State, Action]):
 
     def step(self, state: State, action: int, rng: "np.random.Generator", /) -> Step[State]:
         result = self._step(state, self.action_labels.labels[action], rng)
+        if type(result) is Step:
+            return result
         size = len(result) if isinstance(result, tuple) else 0
         if size not in (3, 4):
             raise TypeError(
