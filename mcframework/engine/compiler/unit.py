@@ -206,6 +206,8 @@ class Unit:
             False,
             [self.name],
         )
+        if function in self.survey.functions:
+            self._library.users_functions.add(descriptor.llvm_func_name)
         with context.push_code_library(self._library):
             lower = lowering.Lower(context, self._library, descriptor, body, metadata={})
             lower.unit, lower.kinds, lower.source = self, kinds, function

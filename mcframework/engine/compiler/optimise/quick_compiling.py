@@ -27,21 +27,31 @@ def load_numba() -> None:
 
 
 class OneLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Simplifies the one function that is left after inlining, in place of each before it."""
+    """Simplifies the one function that is left after inlining, in place of each before it.
+
+    Attributes:
+        users_functions: The symbols of the functions that users wrote.
+    """
+
+    def __init__(self, generator: Any, name: str) -> None:
+        super().__init__(generator, name)
+        self.users_functions: set[str] = set()
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-        if not any(function.name == "NRT_decref" for function in module.functions):
-            return
-        # Needless counting must go before inlining, or loops over lists run at as little as 0.15x.
-        for function in module.functions:
-            if not function.is_declaration:
+        defined = [function for function in module.functions if not function.is_declaration]
+        if any(function.name == "NRT_decref" for function in module.functions):
+            # Needless counting must go before inlining, or loops over lists run at down to 0.15x.
+            for function in defined:
                 passes = binding.create_new_function_pass_manager()
                 passes.add_sroa_pass()
                 passes.add_instruction_combine_pass()
                 passes.add_simplify_cfg_pass()
                 passes.add_refprune_pass()
                 passes.run(function, self._codegen._pass_builder())
+        elif any(function.name in self.users_functions for function in defined):
+            # These are few, and without this a user's own ε-greedy runs at 0.93x.
+            super()._optimize_functions(module)
 
     def _optimize_final_module(self) -> None:
         self._run_passes(opt=0, loop_vectorize=False, slp_vectorize=False, cost="cheap")
