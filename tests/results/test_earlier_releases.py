@@ -24,7 +24,7 @@ REPEATABLE = {"on-policy", "prediction", "off-policy-prediction", "simulator", "
 
 def test_every_release_saved_every_case():
     releases = {path.parent.name for path in FILES}
-    assert releases >= {"0.1.0", "0.2.0", "0.3.0"}
+    assert releases >= {"0.1.0", "0.2.0", "0.3.0", "0.3.1"}
     assert len(FILES) == sum(len(cases(release)) for release in releases)
 
 
