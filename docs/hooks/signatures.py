@@ -24,13 +24,20 @@ class Constructors(griffe.Extension):
                 name,
                 annotation=_accepted(cls, runtime, name),
                 kind=_KINDS[parameter.kind.name.lower()],
-                default=None if parameter.default is parameter.empty else repr(parameter.default),
+                default=_default(parameter),
             )
             for name, parameter in inspect.signature(runtime).parameters.items()
         ]
         own = griffe.Parameter("self", kind=_KINDS.positional_or_keyword)
         init = griffe.Function("__init__", parameters=griffe.Parameters(own, *parameters))
         cls.set_member("__init__", init)
+
+
+def _default(parameter: inspect.Parameter) -> str | None:
+    """A default that depends on other arguments is left to the text."""
+    if parameter.default is parameter.empty:
+        return None
+    return "..." if parameter.default is attrs.NOTHING else repr(parameter.default)
 
 
 def _accepted(cls: griffe.Class, runtime: type, name: str) -> str | griffe.Expr | None:
