@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mcframework._support.origins import is_ours
 from mcframework._support.roles import has_model
 from mcframework.envs.frozen import Frozen
 from mcframework.envs.tabular.model import TabularMDP
@@ -58,7 +59,7 @@ def outlook(
 
     if not has_model(env):
         return None
-    frozen = isinstance(env, Frozen) and type(env).__module__.startswith("mcframework.")
+    frozen = isinstance(env, Frozen) and is_ours(type(env))
     if frozen and (known := _latest.get(env)) and known[0] == key(known[1]):
         return known[1]
     try:
